@@ -1,0 +1,77 @@
+// Package model is the protocol between the runtime and language models.
+// Each folder below it is a driver for one wire format.
+package model
+
+import (
+	"context"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// A Model answers conversations. It is safe for concurrent use.
+type Model interface {
+	Info() Info
+
+	// Open starts a conversation. It does no I/O and keeps nothing on a server:
+	// after a restart the runtime opens a new one and passes the same history.
+	Open(Prompt) Conversation
+}
+
+// A Conversation is one task's exchange with a model. It is used by one
+// goroutine at a time and needs no closing.
+type Conversation interface {
+	// Next makes one attempt at the next reply; the runtime owns the retries.
+	//
+	// Each history starts with the whole of the one before it, so a driver
+	// encodes only the messages that it has not seen. It must not change them.
+	//
+	// Next calls stream, which is never nil, for each piece of text as it
+	// arrives. A failure is an [*Error], or the context's error. The reply
+	// beside it may still report usage.
+	Next(ctx context.Context, history []Message, stream func(Delta)) (Reply, error)
+}
+
+// Info is what the runtime needs to know about a model.
+type Info struct {
+	// Name identifies the model in the journal and the ledger.
+	Name string
+	// Price is nil where it is unknown, and costs are then reported as unknown.
+	Price *Price
+}
+
+// A Prompt is the part of a request that is the same on every call.
+type Prompt struct {
+	System string
+	Tools  []Tool
+}
+
+// A Tool is a tool as a model sees it.
+type Tool struct {
+	Name        string
+	Description string
+	Input       jsontext.Value // a JSON Schema for an object
+}
+
+// A Delta is a piece of a reply in progress.
+type Delta struct {
+	Text      string
+	Reasoning bool // the text is the model's thinking, not its answer
+}
+
+// A Reply is a model's complete answer to one call.
+type Reply struct {
+	Message Message
+	Stop    Stop
+	Usage   *Usage // nil if the provider reported none
+}
+
+// Stop is why a reply ended. It says nothing about tool calls, which providers
+// signal unreliably: look at [Message.Calls].
+type Stop string
+
+// The reasons for a reply to end.
+const (
+	Finished Stop = ""        // the model had no more to say
+	Length   Stop = "length"  // the output limit cut it short
+	Refused  Stop = "refused" // the model or a content filter declined
+)

@@ -1,0 +1,90 @@
+// Package tool is the protocol between the runtime and the things that an agent
+// can do. [Func] makes a tool from a Go function; each folder below this one is
+// a driver for another kind.
+package tool
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// An Effect says what a call does to the world. It sets the default gate, and
+// what happens when a crash hides whether the call took place.
+type Effect string
+
+// The three effects. A tool that declares none is critical.
+const (
+	// Read changes nothing. It is allowed, and runs again after a crash.
+	Read Effect = "read"
+	// Idempotent is safe to repeat. It is allowed, and runs again after a crash
+	// with the same key.
+	Idempotent Effect = "idempotent"
+	// Critical cannot be taken back. It waits for a person, and never runs again
+	// unless its probe or a person says that it did not happen.
+	Critical Effect = "critical"
+)
+
+const (
+	// DefaultTimeout bounds a call whose contract sets no timeout.
+	DefaultTimeout = 2 * time.Minute
+	// MaxOutput is the most bytes of one result that are kept.
+	MaxOutput = 8 << 20
+)
+
+// ErrInDoubt marks a failure after which nobody knows whether the call took
+// effect, such as a connection lost after the request was sent. The runtime
+// treats a critical call that returns it as it would after a crash.
+var ErrInDoubt = errors.New("the outcome is unknown")
+
+// A Contract is what a tool declares about itself.
+type Contract struct {
+	Name        string `json:"name"`
+	Description string `json:"description,omitzero"`
+	// Input is the JSON Schema of the arguments. The default accepts any object.
+	Input jsontext.Value `json:"input,omitzero"`
+	// Effect defaults to [Critical].
+	Effect Effect `json:"effect"`
+	// Timeout ends an attempt, or a probe. The default is [DefaultTimeout].
+	Timeout time.Duration `json:"timeout_ns"`
+	// Serial keeps a task from running its other calls beside this one.
+	// Critical calls are always serial.
+	Serial bool `json:"serial,omitzero"`
+}
+
+// A Tool is a contract and the code behind it. Its functions are called
+// concurrently, and must return soon after their context ends.
+type Tool struct {
+	Contract
+
+	// Run carries out a call. An error goes to the model as a failed result,
+	// followed by the text of the result beside it.
+	Run func(context.Context, Call) (Result, error)
+
+	// Probe, if set, reports whether an interrupted critical call took effect.
+	// An error means that it cannot tell.
+	Probe func(context.Context, Call) (happened bool, err error)
+
+	// Stop ends whatever is left of a call's earlier attempts, and reports
+	// whether they are known to be gone. Leave it nil if nothing that Run starts
+	// can outlive this process.
+	Stop func(context.Context, Call) (gone bool)
+}
+
+// A Call is one use of a tool.
+type Call struct {
+	Task   string
+	Tenant string
+	// Key is the same on every attempt at this call, and on no other call.
+	Key string
+	// Args is a JSON object that fits the contract's schema.
+	Args jsontext.Value
+}
+
+// A Result is what a call returned. The runtime masks secrets in it, repairs
+// invalid UTF-8, and shows the model only the ends of a long one.
+type Result struct {
+	Text string
+}
