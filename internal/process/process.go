@@ -1,0 +1,100 @@
+// Package process runs a program so that nothing it starts outlives it: not when
+// it exits, not when it is cancelled, and not when this process is killed.
+//
+// It looks after programs that are careless. It does not confine hostile ones,
+// which is a sandbox's job.
+package process
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os/exec"
+	"time"
+)
+
+const (
+	// grace is how long a cancelled tree has between SIGTERM and SIGKILL.
+	grace = time.Second
+	// linger lets a background filter, such as tee, pass on the last output of a
+	// program that has exited.
+	linger = 100 * time.Millisecond
+	// patience bounds the wait for killed processes, which may be stuck in the
+	// kernel or belong to another user.
+	patience = 2 * time.Second
+)
+
+// A Command is a program to run.
+type Command struct {
+	// Args is the program and its arguments. A bare name is looked up in this
+	// process's PATH, and a relative path starts at Dir.
+	Args []string
+	// Dir is the working folder. The default is this process's.
+	Dir string
+	// Env is the whole environment, as NAME=VALUE. See [Environ].
+	Env []string
+	// Key, if set, lets [Stop] find the tree from another process.
+	Key string
+	// Stdin need not be read by the program. The default is empty.
+	Stdin io.Reader
+	// Stdout and Stderr are written concurrently, and never after Run returns.
+	// The default discards.
+	Stdout, Stderr io.Writer
+}
+
+// Run runs the program to its end, and then ends every process that it started.
+//
+// If the program fails or a signal from elsewhere kills it, the error is an
+// [*exec.ExitError]. If ctx ends first, the error is that of ctx. Any other error
+// means that the program did not start.
+func Run(ctx context.Context, c Command) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	cmd, err := c.prepare()
+	if err != nil {
+		return err
+	}
+	streams, err := connect(cmd, c)
+	if err != nil {
+		return fmt.Errorf("start %s: %w", c.Args[0], err)
+	}
+	defer streams.close()
+	tree, err := start(cmd, c.Key)
+	streams.handOver()
+	if err != nil {
+		return fmt.Errorf("start %s: %w", c.Args[0], err)
+	}
+	defer tree.kill()
+
+	exited := make(chan error, 1)
+	go func() { exited <- cmd.Wait() }()
+	select {
+	case err := <-exited:
+		streams.drain(linger)
+		return err
+	case <-ctx.Done():
+		tree.terminate()
+		return ctx.Err()
+	}
+}
+
+// Check reports why [Run] could not start c, without running anything.
+func Check(c Command) error {
+	_, err := c.prepare()
+	return err
+}
+
+func (c Command) prepare() (*exec.Cmd, error) {
+	path, err := find(c.Args, c.Dir)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkEnv(c.Env); err != nil {
+		return nil, err
+	}
+	cmd := exec.Command(path, c.Args[1:]...)
+	cmd.Dir = c.Dir
+	cmd.Env = append([]string{}, c.Env...) // nil would inherit ours
+	return cmd, nil
+}

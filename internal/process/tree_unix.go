@@ -1,0 +1,113 @@
+//go:build unix
+
+package process
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"strconv"
+	"syscall"
+	"time"
+)
+
+// The gate and the guard are shell scripts because the running binary may be
+// anybody's, and so cannot be started again in another role.
+const shell = "/bin/sh"
+
+// gate holds a program back until it is marked and guarded, and then becomes it.
+const gate = `read -r _ <&3 && unset PWD OLDPWD && exec "$@" 3<&-`
+
+// guard kills the group $1, and then all that bear the mark $2, once its input
+// ends. Only this process holds the other end, so that is when this process dies.
+const guard = `read -r _; kill -s KILL -- "-$1"` + killMarked
+
+// A tree is a program in a session of its own, where the terminal cannot reach
+// it, and all its descendants.
+type tree struct {
+	leader int
+	mark   *mark // nil where the process group is all that can be known
+	guard  *exec.Cmd
+}
+
+func start(cmd *exec.Cmd, key string) (*tree, error) {
+	held, release, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer held.Close()
+	defer release.Close()
+	cmd.Path, cmd.Args = shell, append([]string{shell, "-c", gate, "agentos"}, cmd.Args...)
+	cmd.ExtraFiles = []*os.File{held}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+
+	t := &tree{leader: cmd.Process.Pid, mark: newMark(cmd.Process.Pid, key)}
+	if err = t.startGuard(); err != nil {
+		release.Close()
+		_ = cmd.Wait() // the gate fails, having run nothing
+		return nil, err
+	}
+	_, _ = release.WriteString("\n") // we hold the other end too, so this cannot fail
+	return t, nil
+}
+
+func (t *tree) startGuard() error {
+	t.guard = exec.Command(shell, "-c", guard, "agentos-guard", strconv.Itoa(t.leader), t.mark.String())
+	t.guard.Dir = "/"
+	t.guard.Env = []string{"PATH=/usr/bin:/bin:" + os.Getenv("PATH")}
+	t.guard.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	if _, err := t.guard.StdinPipe(); err != nil { // open until Wait
+		return err
+	}
+	if err := t.guard.Start(); err != nil {
+		return err
+	}
+	// If this process is itself in a tree, the guard has to survive that tree's end.
+	unmark(t.guard.Process.Pid)
+	return nil
+}
+
+// terminate asks the tree to end, and gives it the grace period to do so.
+func (t *tree) terminate() {
+	t.signal(syscall.SIGTERM)
+	await(context.Background(), grace, func() bool { return !t.signal(0) })
+}
+
+func (t *tree) kill() {
+	await(context.Background(), patience, func() bool { return !t.signal(syscall.SIGKILL) })
+	_ = t.guard.Process.Kill()
+	_ = t.guard.Wait()
+}
+
+// signal sends sig to each process once, since many take a second SIGTERM as an
+// order to skip their clean-up. It reports whether any was alive.
+func (t *tree) signal(sig syscall.Signal) (alive bool) {
+	err := syscall.Kill(-t.leader, sig)
+	if t.mark == nil {
+		return err == nil
+	}
+	for pid := range t.mark.bearers() {
+		alive = true
+		if group, _ := syscall.Getpgid(pid); group != t.leader {
+			_ = syscall.Kill(pid, sig)
+		}
+	}
+	return alive
+}
+
+// await polls, because only a parent is told when a process ends.
+func await(ctx context.Context, limit time.Duration, done func() bool) bool {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	for pause := 200 * time.Microsecond; !done(); pause = min(2*pause, 50*time.Millisecond) {
+		select {
+		case <-ctx.Done():
+			return false
+		case <-time.After(pause):
+		}
+	}
+	return true
+}
