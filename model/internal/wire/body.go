@@ -1,0 +1,88 @@
+package wire
+
+import (
+	"bytes"
+	"io"
+	"net/http"
+	"net/http/httptrace"
+	"slices"
+	"sync/atomic"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// A Body is a JSON request whose last member is an array that only grows. It is
+// kept whole in one buffer, so that sending it takes no encoding and no copy.
+type Body struct {
+	buf []byte
+
+	// readers counts the transports that may still be reading buf. One can
+	// outlive its request, if that was cancelled or answered early.
+	readers *atomic.Int32
+	trace   *httptrace.ClientTrace
+}
+
+const closing = "]}"
+
+// Text from a tool may be any bytes, and must not make a history unsendable.
+var anyText = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+
+// NewBody encodes request, a struct whose last field is an empty array.
+func NewBody[T any](request *T) (*Body, error) {
+	buf, err := json.Marshal(request, anyText)
+	if err != nil {
+		return nil, err
+	}
+	b := new(Body)
+	b.adopt(buf)
+	return b, nil
+}
+
+func (b *Body) adopt(buf []byte) {
+	readers := new(atomic.Int32)
+	b.buf, b.readers = buf, readers
+	b.trace = &httptrace.ClientTrace{WroteRequest: func(httptrace.WroteRequestInfo) { readers.Add(-1) }}
+}
+
+// Append adds an element to the end of b's array. On an error b is unchanged.
+func Append[T any](b *Body, element *T) error {
+	if b.readers.Load() != 0 {
+		b.adopt(slices.Clone(b.buf)) // the closing brackets are about to be overwritten
+	}
+	end := len(b.buf) - len(closing)
+	out := bytes.NewBuffer(b.buf[:end])
+	if b.buf[end-1] != '[' {
+		out.WriteByte(',')
+	}
+	err := json.MarshalWrite(out, element, anyText)
+	if err != nil {
+		out.Truncate(end)
+	}
+	out.WriteString(closing)
+	b.buf = out.Bytes()
+	return err
+}
+
+// Attach is the SDK middleware that gives a request this body. A body passed
+// to the SDK itself gets a wrapper that hides from net/http that it is in
+// memory, and the headers then go out in a packet of their own.
+//
+// It also keeps an error's body from the SDK, which would read it without
+// bound. [Body.Send] reads it.
+func (b *Body) Attach(req *http.Request, next func(*http.Request) (*http.Response, error)) (*http.Response, error) {
+	buf, readers := b.buf, b.readers
+	req.GetBody = func() (io.ReadCloser, error) {
+		readers.Add(1)
+		return io.NopCloser(bytes.NewReader(buf)), nil
+	}
+	req.Body, _ = req.GetBody()
+	req.ContentLength = int64(len(buf))
+	req.Header.Set("Content-Type", "application/json")
+
+	res, err := next(req)
+	if err == nil && res.StatusCode >= http.StatusMultipleChoices {
+		return nil, &Refusal{Status: res.StatusCode, Header: res.Header, unread: res.Body}
+	}
+	return res, err
+}
