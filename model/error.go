@@ -8,7 +8,7 @@ import (
 // An Error is a failed model call, classified by its driver.
 type Error struct {
 	Kind       ErrorKind
-	Status     int           // the HTTP status, or 0 if there was none
+	Status     int           // the HTTP status: 200 if a reply had begun, 0 if there was none
 	Message    string        // the provider's own words, where it gave any
 	RetryAfter time.Duration // how long the provider asked us to wait, or 0
 }
@@ -28,6 +28,7 @@ const (
 	Unavailable ErrorKind = "unavailable"   // no connection, a timeout, a 5xx, or a cut or malformed reply
 	RateLimit   ErrorKind = "rate_limit"    // too many requests or tokens for now
 	BadToolCall ErrorKind = "bad_tool_call" // the model wrote a call that cannot be parsed
+	EmptyReply  ErrorKind = "empty_reply"   // the model wrote neither text nor a call
 )
 
 // The fatal kinds.
@@ -37,9 +38,10 @@ const (
 	NotFound       ErrorKind = "not_found"       // no such model or address
 	Overflow       ErrorKind = "overflow"        // the request does not fit the context window
 	InvalidRequest ErrorKind = "invalid_request" // the provider refuses the request as it is
+	Refusal        ErrorKind = "refusal"         // the model or a content filter declined
 )
 
 // Recoverable reports whether the same request may succeed later.
 func (k ErrorKind) Recoverable() bool {
-	return k == Unavailable || k == RateLimit || k == BadToolCall
+	return k == Unavailable || k == RateLimit || k == BadToolCall || k == EmptyReply
 }

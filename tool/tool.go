@@ -52,6 +52,8 @@ type Contract struct {
 	// Serial keeps a task from running its other calls beside this one.
 	// Critical calls are always serial.
 	Serial bool `json:"serial,omitzero"`
+	// Asks makes a call a question, whose result is a person's answer. See [AskUser].
+	Asks bool `json:"asks,omitzero"`
 }
 
 // A Tool is a contract and the code behind it. Its functions are called

@@ -1,0 +1,97 @@
+package journal
+
+import (
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// TaskCreated is the first event of every task.
+type TaskCreated struct {
+	Name string `json:"name"`
+	// Definition is the hash of the blob that holds the task's [Definition].
+	Definition string            `json:"definition"`
+	Input      string            `json:"input"`
+	Tenant     string            `json:"tenant"`
+	Key        string            `json:"key,omitzero"`
+	Vars       map[string]string `json:"vars,omitempty"`
+	// Model replaces the agent's own models.
+	Model string `json:"model,omitzero"`
+	// Follows is the ended task whose history this one continues.
+	Follows string `json:"follows,omitzero"`
+}
+
+// TaskClaimed gives the task to a worker and raises its epoch. Whatever an
+// earlier worker had in flight is lost.
+type TaskClaimed struct {
+	Worker string `json:"worker"`
+}
+
+// TaskParked releases the task, which has nothing in flight.
+type TaskParked struct {
+	State  State  `json:"state"`
+	Reason string `json:"reason"`
+	// Until is when the task goes on by itself, if it does.
+	Until time.Time `json:"until,omitzero"`
+}
+
+// TimerFired says that the time named by [TaskParked] has come.
+type TimerFired struct{}
+
+// TaskEnded is the last event of a task.
+type TaskEnded struct {
+	State  State  `json:"state"`
+	Reason string `json:"reason"`
+	// Output is a JSON string, or a value that fits the agent's output schema.
+	Output jsontext.Value `json:"output,omitzero"`
+}
+
+// PauseRequested stops the task once its calls in flight have ended.
+type PauseRequested struct {
+	By string `json:"by,omitzero"`
+}
+
+// ResumeRequested ends a pause.
+type ResumeRequested struct {
+	By string `json:"by,omitzero"`
+}
+
+// CancelRequested stops the task now, and for good.
+type CancelRequested struct {
+	By string `json:"by,omitzero"`
+}
+
+// MessageReceived is text that the model hears at its next step.
+type MessageReceived struct {
+	Text string `json:"text"`
+	By   string `json:"by,omitzero"`
+}
+
+// Type implements [Payload].
+func (TaskCreated) Type() Type { return Type{Name: "task.created", History: true} }
+
+// Type implements [Payload].
+func (TaskClaimed) Type() Type { return Type{Name: "task.claimed"} }
+
+// Type implements [Payload].
+func (TaskParked) Type() Type { return Type{Name: "task.parked"} }
+
+// Type implements [Payload].
+func (TimerFired) Type() Type { return Type{Name: "timer.fired"} }
+
+// Type implements [Payload].
+func (TaskEnded) Type() Type { return Type{Name: "task.ended"} }
+
+// Type implements [Payload].
+func (PauseRequested) Type() Type { return Type{Name: "pause.requested", Outside: true} }
+
+// Type implements [Payload].
+func (ResumeRequested) Type() Type { return Type{Name: "resume.requested", Outside: true} }
+
+// Type implements [Payload].
+func (CancelRequested) Type() Type { return Type{Name: "cancel.requested", Outside: true} }
+
+// Type implements [Payload].
+func (MessageReceived) Type() Type {
+	return Type{Name: "message.received", History: true, Outside: true}
+}

@@ -1,0 +1,69 @@
+package journal
+
+import (
+	"time"
+
+	"github.com/agentos/agentos/model"
+)
+
+// ModelRequested starts an attempt at a step's model call.
+type ModelRequested struct {
+	Step  int    `json:"step"`
+	Model string `json:"model"`
+	// Heard is how many waiting messages joined the history for this request.
+	Heard int `json:"heard,omitzero"`
+}
+
+// ModelDelta is a piece of a reply in progress. If the attempt fails, its
+// pieces count for nothing.
+type ModelDelta struct {
+	Text      string `json:"text"`
+	Reasoning bool   `json:"reasoning,omitzero"`
+}
+
+// ModelReplied holds a complete reply.
+type ModelReplied struct {
+	Message model.Message `json:"message"`
+	Stop    model.Stop    `json:"stop,omitzero"`
+	Spend   Spend         `json:"spend"`
+}
+
+// ModelFailed ends an attempt that gave no usable reply.
+type ModelFailed struct {
+	Model string          `json:"model"`
+	Kind  model.ErrorKind `json:"kind"`
+	Error string          `json:"error"`
+	// Backoff is how long to wait before another attempt, jitter included.
+	Backoff time.Duration `json:"backoff_ns,omitzero"`
+	// Spend is nil if the provider never began a reply.
+	Spend *Spend `json:"spend,omitzero"`
+}
+
+// ModelInterrupted ends an attempt that a crash or a stop cut short.
+type ModelInterrupted struct {
+	Spend Spend `json:"spend"`
+}
+
+// AnswerReturned sends an answer that did not pass a gate back to the model.
+type AnswerReturned struct {
+	Problem string `json:"problem"`
+	Advice  string `json:"advice"`
+}
+
+// Type implements [Payload].
+func (ModelRequested) Type() Type { return Type{Name: "model.requested"} }
+
+// Type implements [Payload].
+func (ModelDelta) Type() Type { return Type{Name: "model.delta", Transient: true} }
+
+// Type implements [Payload].
+func (ModelReplied) Type() Type { return Type{Name: "model.replied", History: true} }
+
+// Type implements [Payload].
+func (ModelFailed) Type() Type { return Type{Name: "model.failed"} }
+
+// Type implements [Payload].
+func (ModelInterrupted) Type() Type { return Type{Name: "model.interrupted"} }
+
+// Type implements [Payload].
+func (AnswerReturned) Type() Type { return Type{Name: "answer.returned", History: true} }

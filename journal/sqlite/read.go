@@ -1,0 +1,161 @@
+package sqlite
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/ncruces/go-sqlite3"
+
+	"github.com/agentos/agentos/journal"
+)
+
+// read runs a query on a reader's connection and decodes each row with scan.
+func read[T any](ctx context.Context, s *Store, scan func(*sqlite3.Stmt) (T, error), sql string, args ...any) (all []T, err error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	c, open := <-s.readers
+	if !open {
+		return nil, errClosed
+	}
+	defer func() { s.readers <- c }()
+	if c == nil {
+		c, err = connect(s.path)
+	}
+	if err == nil {
+		err = c.query(sql, func(row *sqlite3.Stmt) error {
+			v, err := scan(row)
+			all = append(all, v)
+			return err
+		}, args...)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read journal %s: %w", s.path, err)
+	}
+	return all, nil
+}
+
+// readOne is read for the one row that has a key.
+func readOne[T any](ctx context.Context, s *Store, scan func(*sqlite3.Stmt) (T, error), sql, what, key string) (v T, err error) {
+	all, err := read(ctx, s, scan, sql, key)
+	if err != nil {
+		return v, err
+	}
+	if len(all) == 0 {
+		return v, fmt.Errorf("%s %s: %w", what, key, journal.ErrNotFound)
+	}
+	return all[0], nil
+}
+
+func limit(n int) int64 { return int64(cmp.Or(n, -1)) }
+
+// Events implements [journal.Store].
+func (s *Store) Events(ctx context.Context, q journal.Query) ([]journal.Event, error) {
+	of := "t.id = ?"
+	if q.Task == "" {
+		of = "r.id = ?"
+	}
+	return read(ctx, s, scanEvent, `SELECT e.pos, e.seq, t.id, r.id, t.name, e.time, e.cause, e.type, e.data
+		FROM tasks t JOIN tasks r ON r.n = t.run CROSS JOIN events e ON e.task = t.n
+		WHERE `+of+` AND e.pos > ? ORDER BY e.pos LIMIT ?`, cmp.Or(q.Task, q.Run), q.After, limit(q.Limit))
+}
+
+func scanEvent(row *sqlite3.Stmt) (e journal.Event, err error) {
+	e = journal.Event{
+		Pos: row.ColumnInt64(0), Seq: row.ColumnInt64(1),
+		Task: row.ColumnText(2), Run: row.ColumnText(3), Agent: row.ColumnText(4),
+		Time: time.UnixMicro(row.ColumnInt64(5)).UTC(), Cause: row.ColumnInt64(6),
+	}
+	if e.Data, err = journal.Decode(row.ColumnText(7), row.ColumnRawText(8)); err != nil {
+		err = fmt.Errorf("task %s, event %d: %w", e.Task, e.Seq, err)
+	}
+	return e, err
+}
+
+const selectTasks = `SELECT row, CASE state WHEN 'completed' THEN
+	(SELECT data FROM events WHERE task = n ORDER BY pos DESC LIMIT 1) END FROM tasks `
+
+func scanTask(row *sqlite3.Stmt) (t journal.Task, err error) {
+	err = json.Unmarshal(row.ColumnRawText(0), &t)
+	var ended journal.TaskEnded
+	if last := row.ColumnRawText(1); err == nil && last != nil {
+		err = json.Unmarshal(last, &ended)
+	}
+	t.Output = ended.Output
+	return t, err
+}
+
+// Task implements [journal.Store].
+func (s *Store) Task(ctx context.Context, id string) (journal.Task, error) {
+	return readOne(ctx, s, scanTask, selectTasks+"WHERE id = ?", "task", id)
+}
+
+// Tasks implements [journal.Store].
+func (s *Store) Tasks(ctx context.Context, f journal.Filter) ([]journal.Task, error) {
+	where, args := []string{"true"}, []any{}
+	for _, term := range []struct{ sql, value string }{
+		{"instr(id, ?)", f.Part}, {"name = ?", f.Name}, {"tenant = ?", f.Tenant}, {"key = ?", f.Key},
+	} {
+		if term.value != "" {
+			where, args = append(where, term.sql), append(args, term.value)
+		}
+	}
+	if !f.Due.IsZero() {
+		where, args = append(where, "n IN (SELECT n FROM tasks WHERE until <= ?)"), append(args, f.Due.UnixMicro())
+	}
+	if len(f.States) > 0 {
+		where = append(where, "state IN (?"+strings.Repeat(", ?", len(f.States)-1)+")")
+		for _, state := range f.States {
+			args = append(args, string(state))
+		}
+	}
+	return read(ctx, s, scanTask, selectTasks+"WHERE "+strings.Join(where, " AND ")+" ORDER BY n DESC LIMIT ?",
+		append(args, limit(f.Limit))...)
+}
+
+var groupings = map[journal.Grouping]string{
+	journal.ByModel:  "u.model",
+	journal.ByAgent:  "t.name",
+	journal.ByTenant: "t.tenant",
+	journal.ByDay:    "date(u.time / 1000000, 'unixepoch')",
+}
+
+// Usage implements [journal.Store].
+func (s *Store) Usage(ctx context.Context, by journal.Grouping) ([]journal.UsageRow, error) {
+	name, ok := groupings[by]
+	if !ok {
+		return nil, fmt.Errorf("cannot sum usage by %q: use model, agent, tenant or day", by)
+	}
+	return read(ctx, s, scanUsage, `SELECT `+name+`, sum(input), sum(cached), sum(cache_write), sum(output),
+		count(*), count(*) - count(input), count(input) - count(usd), sum(usd)
+		FROM usage u LEFT JOIN tasks t ON t.n = u.task GROUP BY 1 ORDER BY 1`)
+}
+
+func scanUsage(row *sqlite3.Stmt) (journal.UsageRow, error) {
+	t := journal.Totals{
+		Input: row.ColumnInt64(1), Cached: row.ColumnInt64(2), CacheWrite: row.ColumnInt64(3), Output: row.ColumnInt64(4),
+		Calls: row.ColumnInt64(5), Unknown: row.ColumnInt64(6), Unpriced: row.ColumnInt64(7),
+	}
+	if t.Unpriced == 0 && row.ColumnType(8) != sqlite3.NULL {
+		t.USD = new(row.ColumnFloat(8))
+	}
+	return journal.UsageRow{Name: row.ColumnText(0), Totals: t}, nil
+}
+
+// Blob implements [journal.Store].
+func (s *Store) Blob(ctx context.Context, hash string) ([]byte, error) {
+	scan := func(row *sqlite3.Stmt) ([]byte, error) { return row.ColumnBlob(0, nil), nil }
+	return readOne(ctx, s, scan, "SELECT data FROM blobs WHERE hash = ?", "blob", hash)
+}
+
+// Checkpoint implements [journal.Store].
+func (s *Store) Checkpoint(ctx context.Context, task string) (journal.Checkpoint, error) {
+	scan := func(row *sqlite3.Stmt) (journal.Checkpoint, error) {
+		return journal.Checkpoint{Seq: row.ColumnInt64(0), Pos: row.ColumnInt64(1), State: row.ColumnBlob(2, nil)}, nil
+	}
+	return readOne(ctx, s, scan, "SELECT seq, pos, state FROM checkpoints JOIN tasks ON n = task WHERE id = ?", "checkpoint of", task)
+}

@@ -1,0 +1,103 @@
+// Package sqlite keeps journals in one SQLite file, which the processes on a
+// machine can share. Every commit is synced, and concurrent appends share one.
+package sqlite
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/gofrs/flock"
+
+	"github.com/agentos/agentos/journal"
+)
+
+// maxReaders is how many queries run at once.
+const maxReaders = 4
+
+var errClosed = errors.New("the journal is closed")
+
+// A Store is a [journal.Store] in a folder.
+type Store struct {
+	dir, path string
+	writer    *writer
+	// readers holds one entry for each query that may run; nil until first used.
+	readers chan *conn
+
+	mu     sync.Mutex
+	worker *flock.Flock
+
+	close func() error
+}
+
+var _ journal.Store = (*Store)(nil)
+
+// Open opens the store in dir, and creates it if there is none.
+func Open(dir string) (*Store, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{dir: dir, path: filepath.Join(dir, "journal.db"), readers: make(chan *conn, maxReaders)}
+	c, err := s.prepare()
+	if err != nil {
+		return nil, fmt.Errorf("open journal %s: %w", s.path, err)
+	}
+	if s.writer, err = startWriter(c); err != nil {
+		return nil, errors.Join(fmt.Errorf("open journal %s: %w", s.path, err), c.close())
+	}
+	for range maxReaders {
+		s.readers <- nil
+	}
+	s.close = sync.OnceValue(s.shutDown)
+	return s, nil
+}
+
+// prepare returns the writer's connection to an up-to-date database.
+func (s *Store) prepare() (*conn, error) {
+	if err := os.MkdirAll(s.workersDir(), 0o700); err != nil {
+		return nil, err
+	}
+	// SQLite does not wait for its lock while it switches a new file to WAL.
+	lock := flock.New(filepath.Join(s.dir, "open.lock"))
+	if err := lock.Lock(); err != nil {
+		return nil, err
+	}
+	defer lock.Close()
+	// Journals hold whatever agents read, so only their owner may.
+	if file, err := os.OpenFile(s.path, os.O_CREATE|os.O_EXCL, 0o600); err == nil {
+		file.Close()
+	} else if !errors.Is(err, os.ErrExist) {
+		return nil, err
+	}
+	c, err := connect(s.path)
+	if err != nil {
+		return nil, err
+	}
+	err = c.db.Exec(`PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
+		PRAGMA journal_size_limit = 16777216`)
+	if err == nil {
+		err = migrate(c)
+	}
+	if err != nil {
+		return nil, errors.Join(err, c.close())
+	}
+	return c, nil
+}
+
+// Close waits for the appends and queries in progress, and releases the store.
+func (s *Store) Close() error { return s.close() }
+
+func (s *Store) shutDown() error {
+	var errs []error
+	for range maxReaders {
+		if c := <-s.readers; c != nil {
+			errs = append(errs, c.close())
+		}
+	}
+	close(s.readers)
+	defer s.leave()
+	return errors.Join(append(errs, s.writer.stop())...)
+}

@@ -1,0 +1,119 @@
+package journal
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"time"
+)
+
+// A Store keeps journals and the tables derived from them. It is safe for
+// concurrent use, and several processes may share what it stores.
+// Package journaltest checks an implementation.
+type Store interface {
+	// Append is the only write. It stores all of the appends or none, and returns
+	// once they are on disk, having filled in each event's Task, Run, Agent, Seq
+	// and Pos. After an error that is not one of this package's, the appends may
+	// or may not have been stored.
+	Append(ctx context.Context, appends ...Append) error
+
+	// Events returns events in order of Pos.
+	Events(ctx context.Context, q Query) ([]Event, error)
+	// Task returns one row of the registry, or [ErrNotFound].
+	Task(ctx context.Context, id string) (Task, error)
+	// Tasks returns rows of the registry, newest first.
+	Tasks(ctx context.Context, f Filter) ([]Task, error)
+	// Usage sums the ledger, in order of name.
+	Usage(ctx context.Context, by Grouping) ([]UsageRow, error)
+	// Blob returns the bytes that have a hash, or [ErrNotFound].
+	Blob(ctx context.Context, hash string) ([]byte, error)
+	// Checkpoint returns a task's latest checkpoint, or [ErrNotFound].
+	// A store may drop one at any time.
+	Checkpoint(ctx context.Context, task string) (Checkpoint, error)
+
+	// Watch calls fn soon after each append by any process, until the store is
+	// closed. Several appends to a task may share a call. Fn must not block.
+	Watch(fn func(Change))
+
+	// Worker returns the name under which this store's user claims tasks.
+	Worker(ctx context.Context) (string, error)
+	// Alive reports whether a worker's store is still open.
+	Alive(ctx context.Context, worker string) (bool, error)
+
+	Close() error
+}
+
+// An Append adds events to one task.
+type Append struct {
+	Task string
+	// After is the sequence number that the events follow: 0 for a new task.
+	After int64
+	// Epoch is the task's epoch as the writer knows it. Outside events need none.
+	Epoch  int64
+	Events []Event
+	// Blobs are the large payloads that the events name.
+	Blobs []Blob
+	// Checkpoint, if set, is the state of the task's machine after these events.
+	Checkpoint []byte
+}
+
+// Anywhere, as [Append.After], puts outside events after whatever is there.
+const Anywhere = -1
+
+// The errors of a [Store]. An append that returns one has stored nothing.
+var (
+	ErrNotFound  = errors.New("not found")
+	ErrConflict  = errors.New("the journal has grown")
+	ErrFenced    = errors.New("another worker has claimed the task")
+	ErrEnded     = errors.New("the task has ended")
+	ErrDuplicate = errors.New("the key already names a run")
+	ErrAnswer    = errors.New("the answer was not recorded")
+	ErrIllegal   = errors.New("illegal event")
+)
+
+// A Query selects the events of one task or of one run.
+type Query struct {
+	Task, Run string
+	After     int64 // a Pos
+	Limit     int   // 0 means all
+}
+
+// A Filter selects the tasks that match all of its fields that are set.
+type Filter struct {
+	Part   string // any part of the id
+	Name   string
+	Tenant string
+	Key    string
+	States []State
+	Due    time.Time // the task waits for a timer that is due by then
+	Limit  int
+}
+
+// Unfinished lists the states that are not final.
+var Unfinished = []State{Pending, Ready, Running, Blocked, Escalated}
+
+// A Change says that a task's journal has grown.
+type Change struct {
+	Task, Run string
+	// Own is set if the events are known to come from this store's own worker.
+	Own bool
+}
+
+// A Checkpoint is a cache of the fold of a task's events through Pos.
+type Checkpoint struct {
+	Seq, Pos int64
+	State    []byte
+}
+
+// A Blob is bytes that are stored once, under their hash.
+type Blob struct {
+	Hash string
+	Data []byte
+}
+
+// NewBlob hashes data.
+func NewBlob(data []byte) Blob {
+	sum := sha256.Sum256(data)
+	return Blob{Hash: hex.EncodeToString(sum[:16]), Data: data}
+}

@@ -1,0 +1,166 @@
+package journal
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// A Task is a row of the registry: what a task's events say about it at a glance.
+type Task struct {
+	ID    string `json:"id"`
+	Name  string `json:"name"`
+	State State  `json:"state"`
+	// Reason says what the task is doing, what it waits for or why it ended.
+	Reason string `json:"reason"`
+	// Output is null until the task completes; see [TaskEnded].
+	Output   jsontext.Value `json:"output"`
+	Usage    Totals         `json:"usage"`
+	Requests Requests       `json:"approvals"`
+	Step     int            `json:"step"`
+	// Owner is the worker that has the task while it is running.
+	Owner string `json:"owner,omitzero"`
+	// Until is when a blocked task goes on by itself, if it does.
+	Until  time.Time `json:"until,omitzero"`
+	Paused bool      `json:"paused,omitzero"`
+	// Stopping is set once the task is cancelled or rejected. Ending it needs no tools.
+	Stopping bool `json:"stopping,omitzero"`
+
+	Run        string    `json:"run"`
+	Tenant     string    `json:"tenant"`
+	Key        string    `json:"key,omitzero"`
+	Follows    string    `json:"follows,omitzero"`
+	Definition string    `json:"definition"`
+	Created    time.Time `json:"created"`
+	Updated    time.Time `json:"updated"`
+	Seq        int64     `json:"seq"`
+	Epoch      int64     `json:"epoch"`
+}
+
+// Admit returns the row as it is after a, and numbers a's events. It holds
+// every rule about what may be appended, so that all stores enforce the same.
+// The row of a task that does not exist is the zero Task.
+func (t Task) Admit(a Append) (Task, error) {
+	owners := slices.ContainsFunc(a.Events, func(e Event) bool { return !e.Data.Type().Outside })
+	switch {
+	case len(a.Events) == 0:
+		return t, fmt.Errorf("no events: %w", ErrIllegal)
+	case t.Seq == 0 && a.After != 0:
+		return t, ErrNotFound
+	case owners && a.After > 0 && a.Epoch != t.Epoch:
+		return t, ErrFenced
+	case a.After != t.Seq && (owners || a.After != Anywhere):
+		return t, ErrConflict
+	}
+	for i := range a.Events {
+		e := &a.Events[i]
+		e.Task = a.Task
+		if err := t.Apply(*e); err != nil {
+			return t, err
+		}
+		e.Seq, e.Run, e.Agent = t.Seq, t.Run, t.Name
+	}
+	return t, nil
+}
+
+// Apply folds one event into the row.
+func (t *Task) Apply(e Event) error {
+	_, creates := e.Data.(TaskCreated)
+	switch {
+	case t.State.Ended():
+		return ErrEnded
+	case creates != (t.Seq == 0) || e.Data.Type().Transient:
+		return fmt.Errorf("%s as event %d: %w", e.Data.Type().Name, t.Seq+1, ErrIllegal)
+	}
+	t.Seq++
+	t.Updated = e.Time
+	if spend, ok := Spent(e.Data); ok {
+		t.Usage = t.Usage.Plus(spend.Totals())
+	}
+	if e.Data.Type().Outside {
+		return t.hear(e.Data)
+	}
+
+	switch p := e.Data.(type) {
+	case TaskCreated:
+		t.ID, t.Run, t.Created = e.Task, cmp.Or(e.Run, e.Task), e.Time
+		t.Name, t.Tenant, t.Key, t.Follows, t.Definition = p.Name, p.Tenant, p.Key, p.Follows, p.Definition
+		return t.become(Ready, waitsForWorker)
+	case TimerFired:
+		return t.become(Ready, waitsForWorker)
+	case TaskClaimed:
+		err := t.become(Running, "starts")
+		t.Owner, t.Epoch = p.Worker, t.Epoch+1
+		return err
+	}
+	if t.State != Running {
+		return fmt.Errorf("%s while %s: %w", e.Data.Type().Name, t.State, ErrIllegal)
+	}
+	switch p := e.Data.(type) {
+	case ModelRequested:
+		t.Step, t.Reason = p.Step, "calls "+p.Model
+	case ToolStarted:
+		t.Reason = "runs " + p.Tool
+	case ToolProbing:
+		t.Reason = "probes " + p.Tool
+	case ApprovalRequested:
+		t.Requests = append(slices.Clip(t.Requests), p.Request)
+	case TaskParked:
+		err := t.become(p.State, p.Reason)
+		t.Until = p.Until
+		return err
+	case TaskEnded:
+		t.Output, t.Requests, t.Paused, t.Stopping = p.Output, nil, false, false
+		return t.become(p.State, p.Reason)
+	}
+	return nil
+}
+
+const waitsForWorker = "waits for a worker"
+
+// hear applies an outside event. A running task keeps its state: its owner
+// cannot park without first reading the event.
+func (t *Task) hear(p Payload) error {
+	switch p := p.(type) {
+	case PauseRequested:
+		t.Paused = true
+		if t.State == Ready && !t.Stopping {
+			return t.become(Blocked, "paused")
+		}
+	case ResumeRequested:
+		t.Paused = false
+		return t.wake()
+	case CancelRequested:
+		t.Stopping = true
+		return t.wake()
+	case ApprovalAnswered:
+		var err error
+		if _, t.Requests, err = t.Requests.Answer(p); err != nil {
+			return err
+		}
+		t.Stopping = t.Stopping || p.Verdict == Reject
+		if p.Role != "" && t.State.Parked() {
+			return t.become(t.Requests.Waiting())
+		}
+		return t.wake()
+	}
+	return nil
+}
+
+func (t *Task) wake() error {
+	if !t.State.Parked() {
+		return nil
+	}
+	return t.become(Ready, waitsForWorker)
+}
+
+func (t *Task) become(next State, reason string) error {
+	if !t.State.CanBecome(next) {
+		return fmt.Errorf("%s cannot become %s: %w", t.State, next, ErrIllegal)
+	}
+	t.State, t.Reason, t.Owner, t.Until = next, reason, "", time.Time{}
+	return nil
+}

@@ -1,0 +1,89 @@
+package journal
+
+import "time"
+
+// ToolStarted starts an attempt at a call. Unless the tool only reads, this
+// event is on disk before the tool runs.
+type ToolStarted struct {
+	Call    string `json:"call"`
+	Tool    string `json:"tool"`
+	Attempt int    `json:"attempt"`
+	// Allowed says what let the call through: its effect, a rule or a person.
+	Allowed string `json:"allowed"`
+	// Deadline is when the attempt's time is up.
+	Deadline time.Time `json:"deadline"`
+}
+
+// ToolInterrupted ends an attempt without saying whether it took effect.
+type ToolInterrupted struct {
+	Call   string `json:"call"`
+	Tool   string `json:"tool"`
+	Reason string `json:"reason"`
+	// Failed is set if the attempt itself went wrong, and not its worker.
+	Failed bool `json:"failed,omitzero"`
+}
+
+// ToolProbing starts to find out whether an interrupted critical call took effect.
+type ToolProbing struct {
+	Call string `json:"call"`
+	Tool string `json:"tool"`
+}
+
+// ToolProbed says what could be found out about an interrupted critical call.
+type ToolProbed struct {
+	Call    string  `json:"call"`
+	Tool    string  `json:"tool"`
+	Finding Finding `json:"finding"`
+	Detail  string  `json:"detail,omitzero"`
+}
+
+// A Finding is the result of a probe.
+type Finding string
+
+// The findings of a probe.
+const (
+	Happened    Finding = "happened"
+	NotHappened Finding = "not_happened"
+	// NotYet is a "no" that does not count, since the attempt may still be running.
+	NotYet  Finding = "not_yet"
+	Unknown Finding = "unknown"
+)
+
+// ToolFinished is a call's one result, whether or not its tool ran.
+type ToolFinished struct {
+	Call    string  `json:"call"`
+	Tool    string  `json:"tool"`
+	Outcome Outcome `json:"outcome"`
+	// Output is what the model sees.
+	Output string `json:"output"`
+	// Blob holds the whole output, where that was too long for the model.
+	Blob string `json:"blob,omitzero"`
+}
+
+// An Outcome is how a call ended.
+type Outcome string
+
+// The outcomes of a call.
+const (
+	OK          Outcome = "ok"
+	Errored     Outcome = "error"       // the tool failed or timed out
+	Invalid     Outcome = "invalid"     // no such tool, or arguments that do not fit it
+	Denied      Outcome = "denied"      // by the policy
+	Declined    Outcome = "declined"    // by a person
+	Interrupted Outcome = "interrupted" // the task stopped first
+)
+
+// Type implements [Payload].
+func (ToolStarted) Type() Type { return Type{Name: "tool.started"} }
+
+// Type implements [Payload].
+func (ToolInterrupted) Type() Type { return Type{Name: "tool.interrupted"} }
+
+// Type implements [Payload].
+func (ToolProbing) Type() Type { return Type{Name: "tool.probing"} }
+
+// Type implements [Payload].
+func (ToolProbed) Type() Type { return Type{Name: "tool.probed"} }
+
+// Type implements [Payload].
+func (ToolFinished) Type() Type { return Type{Name: "tool.finished", History: true} }
