@@ -1,0 +1,181 @@
+// Package engine is the only code that acts. It carries out a machine's commands,
+// turns what happened into events, appends them and applies them.
+//
+// Starting a task, resuming it after a crash and waking it after a week are one
+// path: fold the journal, claim the task, call Next.
+package engine
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/agentos/agentos/internal/control"
+	"github.com/agentos/agentos/internal/kernel"
+	"github.com/agentos/agentos/journal"
+	"github.com/agentos/agentos/model"
+	"github.com/agentos/agentos/tool"
+)
+
+var (
+	// ErrClosed is returned once the engine is shutting down.
+	ErrClosed = errors.New("the runtime is closed")
+	// ErrElsewhere means that this process lacks a task's tools, and leaves it to one that has them.
+	ErrElsewhere = errors.New("another program must run it")
+)
+
+// A Binding is the living side of a definition: what this process has to run it with.
+type Binding struct {
+	Tools map[string]tool.Tool
+	// Model returns a model by name, or the agent's own for "".
+	Model  func(name string) (model.Model, error)
+	Policy *control.Policy
+	// Mask hides secrets in text that is about to be recorded.
+	Mask func(string) string
+	// Expand fills in the variables of text that is about to go to a model.
+	Expand func(string) string
+}
+
+// A Binder finds the binding for a definition, or fails with [ErrElsewhere].
+type Binder func(hash string, def *journal.Definition) (*Binding, error)
+
+// An Engine drives tasks in this process.
+type Engine struct {
+	store journal.Store
+	bind  Binder
+	bus   bus
+
+	draining chan struct{} // closed by Close
+	closed   atomic.Bool
+	wg       sync.WaitGroup
+
+	mu       sync.Mutex
+	sessions map[string]*session
+	timers   map[string]*time.Timer
+	programs map[string]*kernel.Program
+}
+
+// New returns an engine over a store, which the caller closes after the engine.
+func New(store journal.Store, bind Binder) *Engine {
+	e := &Engine{
+		store: store, bind: bind, draining: make(chan struct{}),
+		sessions: map[string]*session{}, timers: map[string]*time.Timer{}, programs: map[string]*kernel.Program{},
+	}
+	store.Watch(e.changed)
+	return e
+}
+
+func (e *Engine) changed(c journal.Change) {
+	if !c.Own {
+		e.mu.Lock()
+		if s := e.sessions[c.Task]; s != nil {
+			signal(s.news)
+		}
+		e.mu.Unlock()
+	}
+	e.bus.changed(c)
+}
+
+// Close parks the tasks that this process drives. It interrupts their calls,
+// except critical ones, which it waits for.
+func (e *Engine) Close() {
+	e.mu.Lock()
+	if !e.closed.Swap(true) {
+		close(e.draining)
+	}
+	for _, timer := range e.timers {
+		timer.Stop()
+	}
+	e.mu.Unlock()
+	e.wg.Wait()
+}
+
+// Create records a new task and returns its id. With drive set, the same commit
+// claims it, and it runs in the background. The definition's blob is needed only
+// if the store does not have it yet.
+func (e *Engine) Create(ctx context.Context, created journal.TaskCreated, drive bool, blobs ...journal.Blob) (string, error) {
+	id := strings.ToLower(rand.Text()[:12])
+	first := journal.Event{Task: id, Time: now(), Data: created}
+	if !drive || created.Follows != "" {
+		err := e.store.Append(ctx, journal.Append{Task: id, Events: []journal.Event{first}, Blobs: blobs})
+		if err == nil && drive {
+			e.Drive(id)
+		}
+		return id, err
+	}
+	s, fresh := e.enlist(id)
+	if !fresh {
+		return "", ErrClosed
+	}
+	w, err := e.newWorker(ctx, s, journal.Task{ID: id, Run: id, Definition: created.Definition})
+	if err == nil {
+		w.blobs = blobs
+		w.note(0, created)
+		err = w.claim(ctx, false)
+	}
+	if err != nil {
+		e.discharge(s, err)
+		return "", err
+	}
+	go e.attend(s, w)
+	return id, nil
+}
+
+// Tell appends outside events to a task.
+func (e *Engine) Tell(ctx context.Context, task string, payloads ...journal.Payload) error {
+	return e.store.Append(ctx, journal.Append{Task: task, After: journal.Anywhere, Events: stamp(0, payloads)})
+}
+
+// Define makes a compiled definition known under its hash.
+func (e *Engine) Define(hash string, p *kernel.Program) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.programs[hash] = p
+}
+
+// Bind returns what this process has for running a definition.
+func (e *Engine) Bind(ctx context.Context, hash string) (*Binding, error) {
+	p, err := e.program(ctx, hash)
+	if err != nil {
+		return nil, err
+	}
+	return e.bind(hash, &p.Definition)
+}
+
+// now is the time as the journal keeps it.
+func now() time.Time { return time.Now().UTC().Truncate(time.Microsecond) }
+
+func stamp(cause int64, payloads []journal.Payload) []journal.Event {
+	events, at := make([]journal.Event, len(payloads)), now()
+	for i, p := range payloads {
+		events[i] = journal.Event{Time: at, Cause: cause, Data: p}
+	}
+	return events
+}
+
+// signal makes a channel of capacity one readable.
+func signal(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// protect calls fn, and turns its panic into an error.
+func protect(fn func() error) (err error) {
+	defer func() {
+		if r := recover(); r != nil {
+			err = panicError{fmt.Sprint(r)}
+		}
+	}()
+	return fn()
+}
+
+type panicError struct{ value string }
+
+func (p panicError) Error() string { return "panic: " + p.value }

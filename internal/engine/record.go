@@ -1,0 +1,123 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/agentos/agentos/journal"
+)
+
+// The durability rule: no effect starts, and nothing is reported, before the
+// events that justify it are on disk. So a worker records in two ways:
+//
+//   - It notes a fact: the kernel has it at once, and it is stored with the next commit.
+//   - It commits a decision, such as to start an effect or to park: that holds
+//     only if it is stored with no outside event before it that the kernel has not seen.
+//
+// A step therefore waits for one sync, the one before its effects.
+
+// linger is how long after a commit noted events wait for the next one. Later
+// than that they are stored at once, beside whatever is in flight. It bounds the
+// finished work that a crash can make a task repeat.
+const linger = 10 * time.Millisecond
+
+// errStore marks a failure of the store, after which the worker knows neither
+// what is on disk nor whether it still has the task.
+var errStore = errors.New("the run has stopped, and can be resumed once the journal can be written")
+
+// last is the Seq of the latest event that the kernel has seen.
+func (w *worker) last() int64 { return w.seq + int64(len(w.noted)) }
+
+func (w *worker) note(cause int64, p journal.Payload) {
+	e := journal.Event{Task: w.id, Time: now(), Cause: cause, Data: p}
+	if err := w.apply(e); err != nil {
+		panic(err)
+	}
+	w.noted = append(w.noted, e)
+}
+
+// commit stores the noted events and a decision. If outside events came first
+// it applies those instead, and reports false: the kernel must decide again.
+func (w *worker) commit(decision ...journal.Payload) (bool, error) {
+	err := w.append(context.Background(), stamp(w.last(), decision))
+	if errors.Is(err, journal.ErrConflict) {
+		return false, w.catchUp()
+	}
+	return err == nil, err
+}
+
+// flush stores the noted events.
+func (w *worker) flush() error {
+	for len(w.noted) > 0 {
+		if _, err := w.commit(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *worker) claim(ctx context.Context, timer bool) error {
+	me, err := w.store.Worker(ctx)
+	if err != nil {
+		return err
+	}
+	if err := w.append(ctx, stamp(w.last(), claim(me, timer))); err != nil {
+		return err
+	}
+	w.epoch++
+	return nil
+}
+
+func (w *worker) append(ctx context.Context, decision []journal.Event) (err error) {
+	a := journal.Append{Task: w.id, After: w.seq, Epoch: w.epoch, Events: slices.Concat(w.noted, decision), Blobs: w.blobs}
+	until := w.untilCheckpoint
+	if until <= 0 && len(decision) == 0 {
+		if a.Checkpoint, until, err = w.checkpoint(); err != nil {
+			return fmt.Errorf("%w: checkpoint: %w", journal.ErrIllegal, err)
+		}
+	}
+	switch err := w.store.Append(ctx, a); {
+	case overtaken(err) || errors.Is(err, journal.ErrDuplicate) || errors.Is(err, journal.ErrIllegal):
+		return err
+	case err != nil && w.seq == 0:
+		return err
+	case err != nil:
+		return fmt.Errorf("%w; %w", err, errStore)
+	}
+	decided, end := a.Events[len(w.noted):], a.Events[len(a.Events)-1]
+	w.seq, w.pos, w.noted, w.blobs = end.Seq, end.Pos, w.noted[:0], nil
+	w.due, w.untilCheckpoint = time.Now().Add(linger), until
+	for _, e := range decided {
+		if err := w.apply(e); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// catchUp applies the outside events that have been stored since the worker's
+// own. The noted events will follow them, so the causes that name those shift.
+func (w *worker) catchUp() error {
+	before := w.seq
+	err := w.read(context.Background(), w.id, func(e journal.Event) error {
+		if !e.Data.Type().Outside {
+			return journal.ErrFenced
+		}
+		return w.apply(e)
+	})
+	shift := func(cause *int64) {
+		if *cause > before {
+			*cause += w.seq - before
+		}
+	}
+	for i := range w.noted {
+		shift(&w.noted[i].Cause)
+	}
+	for f := range w.flights {
+		shift(&f.cause)
+	}
+	return err
+}

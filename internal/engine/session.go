@@ -1,0 +1,187 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/agentos/agentos/journal"
+)
+
+// retryAfter is how soon a task is folded again after the store has failed.
+const retryAfter = 5 * time.Second
+
+// A session is this process attending to one task until there is nothing more
+// to do for it now. A task has at most one, so a process never races itself.
+type session struct {
+	id   string
+	news chan struct{} // someone else may have appended
+	done chan struct{}
+
+	// These are final once done is closed.
+	task journal.Task
+	err  error
+}
+
+// Drive runs a task in the background, if it can go on and nobody else has it.
+func (e *Engine) Drive(id string) { e.drive(id) }
+
+func (e *Engine) drive(id string) *session {
+	s, fresh := e.enlist(id)
+	if fresh {
+		go e.attend(s, nil)
+	}
+	return s
+}
+
+// enlist returns the task's session. If it is fresh, the caller must attend or discharge it.
+func (e *Engine) enlist(id string) (s *session, fresh bool) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if s := e.sessions[id]; s != nil {
+		return s, false
+	}
+	s = &session{id: id, news: make(chan struct{}, 1), done: make(chan struct{})}
+	if e.closed.Load() {
+		s.err = ErrClosed
+		close(s.done)
+		return s, false
+	}
+	if timer := e.timers[id]; timer != nil {
+		timer.Stop()
+		delete(e.timers, id)
+	}
+	e.sessions[id] = s
+	e.wg.Add(1)
+	return s, true
+}
+
+// discharge ends a session, unless news has come since it last read the task.
+// A task that will go on by itself leaves only a timer behind.
+func (e *Engine) discharge(s *session, err error) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if err == nil && len(s.news) > 0 {
+		return false
+	}
+	wake := s.task.Until
+	if errors.Is(err, errStore) {
+		wake = time.Now().Add(retryAfter)
+	} else if err != nil {
+		wake = time.Time{}
+	}
+	if !wake.IsZero() && !e.closed.Load() {
+		e.timers[s.id] = time.AfterFunc(time.Until(wake), func() { e.Drive(s.id) })
+	}
+	s.err = err
+	delete(e.sessions, s.id)
+	close(s.done)
+	e.wg.Done()
+	return true
+}
+
+// attend drives a task for as long as it can be claimed, starting with w if that has it.
+func (e *Engine) attend(s *session, w *worker) {
+	ctx := context.Background()
+	for {
+		err := protect(func() error {
+			if w != nil {
+				return w.loop()
+			}
+			return nil
+		})
+		if w = nil; err == nil {
+			err = protect(func() (err error) { w, err = e.acquire(ctx, s); return err })
+		}
+		if _, broken := errors.AsType[panicError](err); broken || errors.Is(err, journal.ErrIllegal) {
+			err = e.breakDown(ctx, s.id, err)
+		} else if err == nil && w == nil && e.discharge(s, nil) {
+			return
+		}
+		if err != nil && !overtaken(err) {
+			e.discharge(s, err)
+			return
+		}
+	}
+}
+
+// overtaken reports whether someone else's append came first, so that the task must be read again.
+func overtaken(err error) bool {
+	return errors.Is(err, journal.ErrConflict) || errors.Is(err, journal.ErrFenced) || errors.Is(err, journal.ErrEnded)
+}
+
+// acquire claims a task. It returns no worker if there is nothing to do for it now.
+func (e *Engine) acquire(ctx context.Context, s *session) (w *worker, err error) {
+	select {
+	case <-s.news:
+	default:
+	}
+	if s.task, err = e.store.Task(ctx, s.id); err != nil {
+		return nil, err
+	}
+	if ok, err := e.claimable(ctx, s.task); !ok {
+		return nil, err
+	}
+	if w, err = e.newWorker(ctx, s, s.task); err != nil {
+		return nil, err
+	}
+	if err := w.fold(ctx, s.task); err != nil {
+		return nil, err
+	}
+	if w.seq != s.task.Seq {
+		return nil, journal.ErrConflict
+	}
+	if err := w.claim(ctx, s.task.State.Parked()); err != nil {
+		return nil, err
+	}
+	return w, nil
+}
+
+func (e *Engine) claimable(ctx context.Context, t journal.Task) (bool, error) {
+	switch {
+	case e.closed.Load():
+		return false, nil
+	case t.State == journal.Running:
+		me, err := e.store.Worker(ctx)
+		if err != nil || t.Owner == me {
+			return err == nil, err
+		}
+		alive, err := e.store.Alive(ctx, t.Owner)
+		return !alive && err == nil, err
+	default:
+		return t.State == journal.Ready || !t.Until.IsZero() && !t.Until.After(time.Now()), nil
+	}
+}
+
+// breakDown stops a task whose machine has broken an invariant, and only that
+// task. It needs no fold, so a person can still cancel the task or have it try again.
+func (e *Engine) breakDown(ctx context.Context, id string, cause error) error {
+	t, err := e.store.Task(ctx, id)
+	if err != nil {
+		return err
+	}
+	if ok, err := e.claimable(ctx, t); !ok {
+		return err
+	}
+	me, err := e.store.Worker(ctx)
+	if err != nil {
+		return err
+	}
+	reason := "internal error: " + cause.Error()
+	payloads := claim(me, t.State.Parked())
+	if t.Stopping {
+		payloads = append(payloads, journal.TaskEnded{State: journal.Cancelled, Reason: "stopped after an " + reason})
+	} else {
+		request := journal.Request{ID: fmt.Sprintf("%s-e%d", id, t.Seq), Kind: journal.Stuck, Reason: reason}
+		payloads = append(payloads, journal.ApprovalRequested{Request: request}, journal.TaskParked{State: journal.Escalated, Reason: reason})
+	}
+	return e.store.Append(ctx, journal.Append{Task: id, After: t.Seq, Epoch: t.Epoch, Events: stamp(t.Seq, payloads)})
+}
+
+func claim(worker string, timer bool) []journal.Payload {
+	if timer {
+		return []journal.Payload{journal.TimerFired{}, journal.TaskClaimed{Worker: worker}}
+	}
+	return []journal.Payload{journal.TaskClaimed{Worker: worker}}
+}

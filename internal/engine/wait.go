@@ -1,0 +1,81 @@
+package engine
+
+import (
+	"context"
+	"time"
+
+	"github.com/agentos/agentos/journal"
+)
+
+// A worker's death appends nothing, so it is looked for this often.
+const (
+	watchOwner = 200 * time.Millisecond
+	watchAll   = time.Second
+)
+
+// Wait drives a task, or follows whoever does, until it ends or until enough
+// says so. It takes over from a worker that dies.
+func (e *Engine) Wait(ctx context.Context, id string, enough func(journal.Task) bool) (journal.Task, error) {
+	var sub *subscription
+	for {
+		s := e.drive(id)
+		select {
+		case <-s.done:
+		case <-ctx.Done():
+			return journal.Task{}, ctx.Err()
+		}
+		if s.err != nil || s.task.State.Ended() || enough(s.task) {
+			return s.task, s.err
+		}
+		if sub == nil {
+			sub = e.bus.subscribe(s.task.Run)
+			defer e.bus.unsubscribe(sub)
+			continue // it may have changed before we listened
+		}
+		var owner <-chan time.Time
+		if s.task.State == journal.Running {
+			owner = time.After(watchOwner)
+		}
+		select {
+		case <-sub.signal:
+		case <-owner:
+		case <-e.draining:
+		case <-ctx.Done():
+			return journal.Task{}, ctx.Err()
+		}
+	}
+}
+
+// Work drives every task that this process can, until ctx ends: those that are
+// ready, those whose timer is due and those whose worker has died.
+func (e *Engine) Work(ctx context.Context) error {
+	sub := e.bus.subscribe(everyRun)
+	defer e.bus.unsubscribe(sub)
+	tick := time.NewTicker(watchAll)
+	defer tick.Stop()
+	ready := []journal.Filter{{States: []journal.State{journal.Ready}}}
+	all := func() []journal.Filter {
+		return []journal.Filter{{States: []journal.State{journal.Ready, journal.Running}}, {Due: time.Now()}}
+	}
+	for filters := all(); ; {
+		for _, f := range filters {
+			tasks, err := e.store.Tasks(ctx, f)
+			if err != nil {
+				return err
+			}
+			for i := range tasks {
+				e.Drive(tasks[len(tasks)-1-i].ID)
+			}
+		}
+		select {
+		case <-sub.signal:
+			filters = ready
+		case <-tick.C:
+			filters = all()
+		case <-e.draining:
+			return ErrClosed
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}

@@ -1,0 +1,122 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/agentos/agentos/internal/kernel"
+	"github.com/agentos/agentos/journal"
+	"github.com/agentos/agentos/model"
+)
+
+// A worker drives one task from a claim until it parks or ends.
+// Only the goroutine of its session touches it.
+type worker struct {
+	*Engine
+	*session
+	run     string
+	kernel  *kernel.Kernel
+	program *kernel.Program
+	binding *Binding
+
+	epoch           int64
+	seq, pos        int64           // of the last stored event
+	noted           []journal.Event // applied, but not stored yet
+	blobs           []journal.Blob  // named by the noted events
+	due             time.Time       // when the noted events must be stored
+	untilCheckpoint int
+
+	flights  map[*flight]struct{}
+	landings chan landing
+	// strays are calls whose functions ignored their context and are still running.
+	strays map[string]<-chan struct{}
+	timer  *time.Timer
+
+	model        model.Model
+	modelName    string
+	conversation model.Conversation
+}
+
+func (e *Engine) newWorker(ctx context.Context, s *session, t journal.Task) (*worker, error) {
+	program, err := e.program(ctx, t.Definition)
+	if err != nil {
+		return nil, err
+	}
+	binding := new(Binding)
+	if !t.Stopping {
+		if binding, err = e.bind(t.Definition, &program.Definition); err != nil {
+			return nil, err
+		}
+	}
+	return &worker{
+		Engine: e, session: s, run: t.Run, epoch: t.Epoch,
+		kernel: new(kernel.Kernel), program: program, binding: binding, untilCheckpoint: checkpointEvents,
+		flights: map[*flight]struct{}{}, landings: make(chan landing, 1), timer: time.NewTimer(linger),
+	}, nil
+}
+
+// loop carries out the kernel's commands until the task parks or ends.
+func (w *worker) loop() error {
+	defer w.ground()
+	for {
+		var err error
+		released := false
+		switch c := w.kernel.Next(w.program, kernel.Gates{Policy: w.binding.Policy, Draining: w.closed.Load()}).(type) {
+		case kernel.Record:
+			w.note(w.last(), c.Event)
+		case kernel.Infer:
+			w.infer(c)
+		case kernel.Run:
+			err = w.start(c.Calls)
+		case kernel.Probe:
+			w.probe(c)
+		case kernel.Wait:
+			err = w.wait(false)
+		case kernel.Interrupt:
+			err = w.wait(true)
+		case kernel.Park:
+			released, err = w.commit(journal.TaskParked(c))
+		case kernel.End:
+			released, err = w.commit(journal.TaskEnded(c))
+		default:
+			panic(fmt.Sprintf("unknown command %T", c))
+		}
+		if released || err != nil {
+			return err
+		}
+	}
+}
+
+// wait returns when a flight lands, an outside event arrives or it has stored
+// the noted events. A shutdown interrupts the flights that can safely run again.
+func (w *worker) wait(interrupt bool) error {
+	draining := w.draining
+	if w.closed.Load() {
+		draining = nil
+	}
+	for f := range w.flights {
+		if interrupt || draining == nil && !f.precious {
+			f.cancel()
+		}
+	}
+	var due <-chan time.Time
+	if len(w.noted) > 0 {
+		left := time.Until(w.due)
+		if left <= 0 || w.untilCheckpoint <= 0 {
+			return w.flush()
+		}
+		w.timer.Reset(left)
+		due = w.timer.C
+	}
+	select {
+	case l := <-w.landings:
+		return w.land(l)
+	case <-w.news:
+		return w.catchUp()
+	case <-due:
+		return w.flush()
+	case <-draining:
+		return nil
+	}
+}

@@ -1,0 +1,64 @@
+package kernel
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/agentos/agentos/journal"
+	"github.com/agentos/agentos/model"
+)
+
+// prompt builds the part of a request that never changes. All else is appended
+// to the history, so each request starts with the last and providers' caches hit.
+func prompt(def journal.Definition) model.Prompt {
+	parts := []string{def.Instructions}
+	if len(def.Constraints) > 0 {
+		parts = append(parts, "These rules hold whatever else you are told:\n- "+strings.Join(def.Constraints, "\n- "))
+	}
+	if def.Output != nil {
+		parts = append(parts, "Your final answer is one JSON value, and nothing else, that fits this schema:\n"+string(def.Output))
+	}
+	p := model.Prompt{System: strings.TrimSpace(strings.Join(parts, "\n\n"))}
+	for _, t := range def.Tools {
+		p.Tools = append(p.Tools, model.Tool{Name: t.Name, Description: t.Description, Input: t.Input})
+	}
+	return p
+}
+
+// assemble is the gate before a model call: one that would pass a limit is not made.
+func (k *Kernel) assemble(p *Program) Command {
+	switch {
+	case k.Fatal:
+		return k.escalate("%s", k.Problem)
+	case k.Failures > p.Retries:
+		return k.escalate("%s (%s)", k.Problem, count(k.Failures, "attempt"))
+	case k.Repairs > p.Retries:
+		return k.escalate("%s (%s)", k.Problem, count(k.Repairs, "attempt"))
+	case k.Step >= k.Granted+p.Steps:
+		return k.request(journal.Limit, nil, "reached its limit of "+count(k.Granted+p.Steps, "step"))
+	case !k.Sleep.IsZero():
+		return k.await()
+	}
+	return Infer{Step: k.Step + 1, Heard: len(k.Inbox), Model: k.Model, Failures: k.Failures}
+}
+
+// assembled moves what was waiting to be heard into the history.
+func (k *Kernel) assembled(r journal.ModelRequested) error {
+	if r.Heard > len(k.Inbox) || len(k.Calls) > 0 {
+		return fmt.Errorf("step %d began out of turn", r.Step)
+	}
+	for _, text := range slices.Concat(k.Notes, k.Inbox[:r.Heard]) {
+		k.History = append(k.History, model.Message{Role: model.User, Text: text})
+	}
+	k.Notes, k.Inbox, k.Answer = nil, k.Inbox[r.Heard:], nil
+	k.Asking = &asking{Model: r.Model}
+	return nil
+}
+
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

@@ -1,0 +1,65 @@
+package kernel
+
+import (
+	"time"
+
+	"github.com/agentos/agentos/journal"
+	"github.com/agentos/agentos/model"
+	"github.com/agentos/agentos/tool"
+)
+
+// A Command is what the kernel asks the engine to do.
+type Command interface{ command() }
+
+// Record adds an event that changes nothing outside the task.
+type Record struct{ Event journal.Payload }
+
+// Infer makes one attempt at a model call: record [journal.ModelRequested],
+// then send the kernel's history.
+type Infer struct {
+	Step, Heard int
+	// Model replaces the agent's models.
+	Model string
+	// Failures counts the earlier attempts at this step.
+	Failures int
+}
+
+// Run starts calls together.
+type Run struct{ Calls []Attempt }
+
+// Probe finds out whether an interrupted attempt took effect.
+type Probe struct {
+	Attempt
+	Deadline time.Time
+}
+
+// An Attempt is one try at a tool call.
+type Attempt struct {
+	model.Call
+	Contract *tool.Contract
+	Number   int
+	Allowed  string
+	// Shown is how many bytes of the output the model may see.
+	Shown int
+}
+
+// Wait does nothing until something in flight ends, or an outside event arrives.
+type Wait struct{}
+
+// Interrupt ends everything in flight, and then is [Wait].
+type Interrupt struct{}
+
+// Park releases the task, unless its journal has grown.
+type Park journal.TaskParked
+
+// End ends the task, unless its journal has grown.
+type End journal.TaskEnded
+
+func (Record) command()    {}
+func (Infer) command()     {}
+func (Run) command()       {}
+func (Probe) command()     {}
+func (Wait) command()      {}
+func (Interrupt) command() {}
+func (Park) command()      {}
+func (End) command()       {}

@@ -1,0 +1,90 @@
+package kernel
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/agentos/agentos/journal"
+	"github.com/agentos/agentos/model"
+)
+
+// An answer is a reply without calls, which ends the task if it passes.
+type answer struct {
+	Text string
+	Cut  bool // by the output limit
+}
+
+// finished records a result. Once a step has them all they join the history, in
+// the order of their calls.
+func (k *Kernel) finished(f journal.ToolFinished) error {
+	err := k.update(f.Call, func(c *call) {
+		if f.Outcome == journal.Interrupted && c.Doubt != "" {
+			k.Unsure = append(k.Unsure, c.Name)
+		}
+		c.Phase, c.Outcome, c.Output = done, f.Outcome, f.Output
+	})
+	k.Claims = 0
+	if err != nil || slices.ContainsFunc(k.Calls, func(c call) bool { return c.Phase != done }) {
+		return err
+	}
+	for _, c := range k.Calls {
+		k.History = append(k.History, model.Message{Role: model.ToolResult, CallID: c.ID, Text: c.Output, Failed: c.Outcome != journal.OK})
+	}
+	if slices.ContainsFunc(k.Calls, func(c call) bool { return c.Outcome != journal.Invalid }) {
+		k.Repairs = 0
+	} else {
+		k.Repairs++
+		k.Problem = "the model keeps making invalid calls. " + f.Output
+	}
+	k.Calls = nil
+	return nil
+}
+
+// commit is the gate before a task completes.
+func (k *Kernel) commit(p *Program) Command {
+	if k.Answer.Cut {
+		return Record{journal.AnswerReturned{
+			Problem: "the model's output limit keeps cutting its answer off",
+			Advice:  "The output limit cut your answer off. Continue from exactly where it stopped, and repeat nothing.",
+		}}
+	}
+	if len(k.Inbox) > 0 {
+		return k.assemble(p)
+	}
+	output, err := p.parse(k.Answer.Text)
+	if err != nil {
+		return Record{journal.AnswerReturned{
+			Problem: "the answer does not fit the output schema: " + err.Error(),
+			Advice:  "Your answer does not fit the schema: " + err.Error() + ". Reply with only the corrected JSON.",
+		}}
+	}
+	return End{State: journal.Completed, Reason: "answered", Output: output}
+}
+
+// parse turns an answer into the task's output.
+func (p *Program) parse(text string) (jsontext.Value, error) {
+	if p.output == nil {
+		return jsontext.AppendQuote(nil, text)
+	}
+	text = strings.TrimSpace(text)
+	if fenced, ok := strings.CutPrefix(text, "```"); ok {
+		text = strings.TrimSuffix(strings.TrimPrefix(fenced, "json"), "```")
+	}
+	output := jsontext.Value(text)
+	if err := p.output.Check(output); err != nil {
+		return nil, err
+	}
+	err := output.Format()
+	return output, err
+}
+
+func (k *Kernel) returned(r journal.AnswerReturned) {
+	if k.Answer != nil && k.Answer.Cut {
+		k.Partial = k.Answer.Text
+	}
+	k.Answer, k.Problem = nil, r.Problem
+	k.Repairs++
+	k.Notes = append(k.Notes, r.Advice)
+}

@@ -1,0 +1,88 @@
+package kernel
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/agentos/agentos/journal"
+	"github.com/agentos/agentos/model"
+)
+
+// maxCalls is the most calls in one reply.
+const maxCalls = 256
+
+// asking is a model call in flight.
+type asking struct {
+	Model string
+	Lost  bool // its worker died
+}
+
+// Accept is the gate after a model call. It returns the reply's message as the
+// history will hold it, with our own call ids. A reply that is cut or malformed
+// is refused whole: nothing in it is repaired or run.
+func (k *Kernel) Accept(reply model.Reply) (model.Message, *model.Error) {
+	m := reply.Message
+	m.Role, m.Text, m.Calls = model.Assistant, strings.ToValidUTF8(m.Text, "\uFFFD"), slices.Clone(m.Calls)
+	refuse := func(kind model.ErrorKind, format string, args ...any) (model.Message, *model.Error) {
+		return model.Message{}, &model.Error{Kind: kind, Message: fmt.Sprintf(format, args...)}
+	}
+	empty := len(m.Calls) == 0 && strings.TrimSpace(m.Text) == ""
+	switch {
+	case reply.Stop == model.Refused:
+		return refuse(model.Refusal, "%s", strings.TrimSpace("the model declined to answer. "+m.Text))
+	case reply.Stop == model.Length && len(m.Calls) > 0:
+		return refuse(model.BadToolCall, "the output limit cut the reply off in a call of %s", m.Calls[len(m.Calls)-1].Name)
+	case reply.Stop == model.Length && empty:
+		return refuse(model.EmptyReply, "the output limit was reached before the reply began")
+	case empty:
+		return refuse(model.EmptyReply, "the reply was empty")
+	case len(m.Calls) > maxCalls:
+		return refuse(model.BadToolCall, "the reply had %d calls, and the limit is %d", len(m.Calls), maxCalls)
+	}
+	for i := range m.Calls {
+		c := &m.Calls[i]
+		c.ID = "c" + strconv.Itoa(k.CallIDs+i+1)
+		c.Args = bytes.Clone(bytes.TrimSpace(c.Args))
+		if len(c.Args) == 0 || string(c.Args) == "null" {
+			c.Args = jsontext.Value("{}")
+		}
+		// Format also refuses a repeated name, which the policy and the tool might read differently.
+		if err := c.Args.Format(); err != nil || c.Args.Kind() != '{' {
+			return refuse(model.BadToolCall, "the arguments of %s were not one valid JSON object", c.Name)
+		}
+	}
+	return m, nil
+}
+
+func (k *Kernel) replied(r journal.ModelReplied) {
+	k.Step++
+	k.Asking, k.Failures, k.Claims = nil, 0, 0
+	k.History = append(k.History, r.Message)
+	k.CallIDs += len(r.Message.Calls)
+	for _, c := range r.Message.Calls {
+		k.Calls = append(k.Calls, call{Call: c})
+	}
+	if len(k.Calls) == 0 {
+		k.Answer = &answer{Text: k.Partial + r.Message.Text, Cut: r.Stop == model.Length}
+	}
+	k.Partial = ""
+}
+
+func (k *Kernel) failed(f journal.ModelFailed, at time.Time) {
+	k.Asking, k.Claims = nil, 0
+	k.Failures++
+	k.Fatal = !f.Kind.Recoverable()
+	k.Problem = fmt.Sprintf("model %s failed: %s", f.Model, f.Error)
+	if f.Backoff > 0 {
+		k.Sleep = at.Add(f.Backoff)
+	}
+	if f.Kind == model.BadToolCall || f.Kind == model.EmptyReply {
+		k.Notes = append(k.Notes, fmt.Sprintf("Your last reply was dropped, and nothing in it ran: %s. Try again.", f.Error))
+	}
+}

@@ -1,0 +1,132 @@
+package kernel
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/agentos/agentos/journal"
+)
+
+// This file is where people come in: requests, their answers, and stopping.
+
+func (k *Kernel) request(kind journal.RequestKind, c *call, reason string) Command {
+	r := journal.Request{ID: k.Task + "-" + strconv.Itoa(k.Asked+1), Kind: kind, Reason: reason}
+	if c != nil {
+		r.Call, r.Tool, r.Args = c.ID, c.Name, c.Args
+	}
+	return Record{journal.ApprovalRequested{Request: r}}
+}
+
+// escalate stops the task where it is until a person decides.
+func (k *Kernel) escalate(format string, args ...any) Command {
+	return k.request(journal.Stuck, nil, fmt.Sprintf(format, args...))
+}
+
+// isStuck reports whether r holds up the whole task, and not one call.
+func isStuck(r journal.Request) bool { return r.Call == "" }
+
+func (k *Kernel) requested(r journal.Request) error {
+	k.Requests = append(slices.Clip(k.Requests), r)
+	k.Asked++
+	if isStuck(r) {
+		k.Sleep = time.Time{}
+		return nil
+	}
+	return k.update(r.Call, func(c *call) { c.Phase = asked })
+}
+
+func (k *Kernel) answered(a journal.ApprovalAnswered) error {
+	r, open, err := k.Requests.Answer(a)
+	if err != nil {
+		return err
+	}
+	k.Requests, k.Model = open, cmp.Or(a.Model, k.Model)
+	switch {
+	case a.Role != "":
+		return nil
+	case a.Verdict == journal.Reject:
+		k.Stop = cmp.Or(k.Stop, &stop{journal.Failed, because("rejected"+by(a.By), a.Message)})
+		return nil
+	case isStuck(r):
+		k.Failures, k.Repairs, k.Claims, k.Fatal = 0, 0, 0, false
+		if r.Kind == journal.Limit {
+			k.Granted = k.Step
+		}
+		if a.Message != "" && a.Verdict != journal.Approve {
+			k.Inbox = append(k.Inbox, a.Message)
+		}
+		return nil
+	}
+	return k.update(r.Call, func(c *call) {
+		switch {
+		case a.Model != "":
+			c.settle(journal.Declined, because("This call did not run. A person has handed the task to you, to decide afresh", a.Message))
+		case r.Kind == journal.Question:
+			c.settle(journal.OK, a.Message)
+		case a.Verdict == journal.Revise && r.Kind == journal.InDoubt:
+			c.settle(journal.Interrupted, because("This call was interrupted, and may have taken effect. A person says", a.Message))
+		case a.Verdict == journal.Revise:
+			c.settle(journal.Declined, because("This call did not run. A person declined it, and says", a.Message))
+		case a.Finding == journal.Happened:
+			c.settle(journal.OK, because("The call took effect, as a person confirms, but its output was lost", a.Message))
+		default:
+			c.Phase, c.Doubt, c.Approved = due, "", "approved"+by(a.By)
+		}
+	})
+}
+
+// A stop is a decision to end the task without an answer.
+type stop struct {
+	State  journal.State
+	Reason string
+}
+
+func (k *Kernel) cancel(c journal.CancelRequested) {
+	k.Stop = &stop{journal.Cancelled, "cancelled" + by(c.By)}
+}
+
+// stop gives every open call a result, so that a follow-up has a valid history,
+// and ends the task. Only a cancel interrupts what is in flight.
+func (k *Kernel) stop(p *Program) Command {
+	switch {
+	case k.busy() && k.Stop.State == journal.Cancelled:
+		return Interrupt{}
+	case k.busy():
+		return Wait{}
+	}
+	for i := range k.Calls {
+		switch c := &k.Calls[i]; {
+		case c.Phase == done:
+		case c.Phase == settled:
+			return c.finish(c.Outcome, c.Output)
+		case c.Doubt != "":
+			return c.finish(journal.Interrupted, "This call was interrupted, and may have taken effect. The task was "+k.Stop.Reason)
+		default:
+			return c.finish(journal.Interrupted, "This call was interrupted before it ran. The task was "+k.Stop.Reason)
+		}
+	}
+	reason := k.Stop.Reason
+	for _, name := range k.Unsure {
+		if p.critical(name) {
+			reason += "; " + name + " was interrupted and may have taken effect"
+		}
+	}
+	return End{State: k.Stop.State, Reason: reason}
+}
+
+func by(who string) string {
+	if who == "" {
+		return ""
+	}
+	return " by " + who
+}
+
+func because(text, message string) string {
+	if message == "" {
+		return text
+	}
+	return text + ": " + message
+}
