@@ -1,0 +1,136 @@
+// Package agentos runs LLM agents so that every step is bounded, recoverable
+// and on the record. A task survives any crash, never repeats an irreversible
+// action, and can wait days for a person.
+//
+// [Open] a runtime with some agents, [Runtime.Start] a run, and [Run.Wait] for
+// it or read its [Run.Events]. The agentos command can see and answer the same
+// runs, since both keep them in the same state folder.
+package agentos
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/adrg/xdg"
+
+	"github.com/agentos/agentos/internal/control"
+	"github.com/agentos/agentos/internal/engine"
+	"github.com/agentos/agentos/journal"
+	"github.com/agentos/agentos/journal/sqlite"
+	"github.com/agentos/agentos/model"
+)
+
+// Config says what a runtime can run, and where it keeps its state.
+type Config struct {
+	// Home is the state folder. The default is [DefaultHome].
+	Home string
+	// Agents are the agents that this process can start and drive. With none, it
+	// can still read, answer and cancel every run in Home.
+	Agents []Agent
+	// Policy decides on each tool call. The first rule that matches wins; with
+	// none, critical calls wait for a person and all others are allowed.
+	Policy []Rule
+	// Secrets are masked in inputs, tool output and errors, before anything is
+	// recorded or shown to a model.
+	Secrets []string
+	// Models finds the models that [WithModel] and [Decision.Model] name.
+	Models func(name string) (model.Model, error)
+	// Detached makes Start, Decide, Send and Resume only record, and leave the
+	// running to [Run.Wait], [Runtime.Work] or another process.
+	Detached bool
+	// Origin is set by package config.
+	Origin Origin
+}
+
+// A Rule gives the action for the calls that its CEL condition matches.
+type Rule = control.Rule
+
+// The actions of a [Rule].
+const (
+	Allow = control.Allow
+	Ask   = control.Ask
+	Deny  = control.Deny
+)
+
+// An Origin connects a [Config] to the file that it came from.
+type Origin struct {
+	File string
+	// Expand fills in the variables in instructions and tool descriptions, which
+	// the journal keeps unexpanded.
+	Expand func(string) string
+	// Restore rebuilds an agent from its [Agent.Source], as the only agent of a config.
+	Restore func(source []byte) (Config, error)
+}
+
+// The errors that callers can act on, beside those of package journal.
+var (
+	// ErrInvalid marks a call that is wrong as it stands, and has changed nothing.
+	ErrInvalid = errors.New("invalid request")
+	// ErrElsewhere means that this process lacks a task's tools. The task is
+	// intact, and goes on in a process that has them.
+	ErrElsewhere = engine.ErrElsewhere
+	// ErrClosed means that the runtime has been drained or closed.
+	ErrClosed = engine.ErrClosed
+)
+
+// invalidError is an [ErrInvalid] with its own words.
+type invalidError struct{ error }
+
+func (invalidError) Is(target error) bool { return target == ErrInvalid }
+func (e invalidError) Unwrap() error      { return e.error }
+
+func invalid(format string, args ...any) error { return invalidError{fmt.Errorf(format, args...)} }
+
+// DefaultHome returns $AGENTOS_HOME, or else agentos in the user's XDG state folder.
+func DefaultHome() string {
+	return cmp.Or(os.Getenv("AGENTOS_HOME"), filepath.Join(xdg.StateHome, "agentos"))
+}
+
+// A Runtime starts, drives and shows runs. It is safe for concurrent use, and
+// any number of processes may share a state folder.
+type Runtime struct {
+	*catalogue
+	store  journal.Store
+	engine *engine.Engine
+}
+
+// Open checks the config and opens the state folder, which it creates if need
+// be. It resumes nothing by itself: see [Runtime.Work].
+func Open(ctx context.Context, cfg Config) (*Runtime, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	c, err := newCatalogue(cfg)
+	if err != nil {
+		return nil, invalidError{err}
+	}
+	store, err := sqlite.Open(cmp.Or(cfg.Home, DefaultHome()))
+	if err != nil {
+		return nil, err
+	}
+	rt := &Runtime{catalogue: c, store: store, engine: engine.New(store, c.bind)}
+	for _, a := range c.agents {
+		rt.engine.Define(a.blob.Hash, a.program)
+	}
+	return rt, nil
+}
+
+// Work drives every run that this process has the tools for, until ctx ends:
+// those that a crash interrupted, those that were only enqueued, and those that
+// a person answers from anywhere. A service calls it once, in a goroutine.
+func (rt *Runtime) Work(ctx context.Context) error { return rt.engine.Work(ctx) }
+
+// Drain parks the runs that this process drives, ready for another to resume,
+// and drives no more. It waits for critical calls and interrupts all others.
+// Runs can still be read afterwards.
+func (rt *Runtime) Drain() { rt.engine.Close() }
+
+// Close drains the runtime and releases the state folder.
+func (rt *Runtime) Close() error {
+	rt.Drain()
+	return rt.store.Close()
+}

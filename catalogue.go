@@ -1,0 +1,121 @@
+package agentos
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/agentos/agentos/internal/control"
+	"github.com/agentos/agentos/internal/engine"
+	"github.com/agentos/agentos/journal"
+	"github.com/agentos/agentos/model"
+	"github.com/agentos/agentos/tool"
+)
+
+// A catalogue is a compiled [Config]. It finds the tools and models that a
+// task's definition needs.
+type catalogue struct {
+	cfg    Config
+	agents map[string]*compiledAgent
+	policy *control.Policy
+	mask   func(string) string
+}
+
+// Check reports what [Open] would find wrong with a config, and opens nothing.
+func (cfg Config) Check() error {
+	_, err := newCatalogue(cfg)
+	return err
+}
+
+func newCatalogue(cfg Config) (c *catalogue, err error) {
+	c = &catalogue{cfg: cfg, agents: map[string]*compiledAgent{}, mask: masker(cfg.Secrets)}
+	for _, a := range cfg.Agents {
+		if c.agents[a.Name] != nil {
+			return nil, fmt.Errorf("two agents are named %s", a.Name)
+		}
+		if c.agents[a.Name], err = a.compile(); err != nil {
+			return nil, err
+		}
+	}
+	c.policy, err = control.Compile(cfg.Policy)
+	return c, err
+}
+
+// bind is the [engine.Binder]. An agent from a file is rebuilt from its
+// definition, unless this process has that very one. An agent written in Go is
+// found by name.
+func (c *catalogue) bind(hash string, def *journal.Definition) (*engine.Binding, error) {
+	local := c.agents[def.Name]
+	switch {
+	case local != nil && (local.blob.Hash == hash || def.Source == nil && local.Source == nil):
+		return c.binding(def, local.Agent)
+	case def.Source == nil || c.cfg.Origin.Restore == nil:
+		return nil, fmt.Errorf("this process does not have agent %s: %w", def.Name, ErrElsewhere)
+	}
+	cfg, err := c.cfg.Origin.Restore(def.Source)
+	if err != nil {
+		return nil, invalidError{err}
+	}
+	agent := cfg.Agents[0]
+	if cfg.Origin.File == c.cfg.Origin.File {
+		// The program may have added rules, secrets and tools to what its file says.
+		cfg.Policy, cfg.Secrets = c.cfg.Policy, slices.Concat(cfg.Secrets, c.cfg.Secrets)
+		if local != nil {
+			agent.Tools = slices.Concat(agent.Tools, local.Tools)
+		}
+	}
+	cfg.Agents = nil
+	restored, err := newCatalogue(cfg)
+	if err != nil {
+		return nil, invalidError{err}
+	}
+	return restored.binding(def, agent)
+}
+
+func (c *catalogue) binding(def *journal.Definition, a Agent) (*engine.Binding, error) {
+	b := &engine.Binding{Tools: make(map[string]tool.Tool, len(a.Tools)), Policy: c.policy, Mask: c.mask, Expand: c.cfg.Origin.Expand}
+	for _, t := range slices.Backward(a.Tools) {
+		b.Tools[t.Name] = t
+	}
+	for _, contract := range def.Tools {
+		if _, ok := b.Tools[contract.Name]; !ok {
+			return nil, fmt.Errorf("this process does not have tool %s of agent %s: %w", contract.Name, def.Name, ErrElsewhere)
+		}
+	}
+	if b.Expand == nil {
+		b.Expand = func(text string) string { return text }
+	}
+	b.Model = func(name string) (model.Model, error) {
+		switch {
+		case name == "" || name == a.Model.Info().Name:
+			return a.Model, nil
+		case c.cfg.Models == nil:
+			return nil, fmt.Errorf("there is no model named %q: set Config.Models", name)
+		}
+		return c.cfg.Models(name)
+	}
+	return b, nil
+}
+
+// masker returns a function that hides each secret, as it is and as JSON spells it.
+func masker(secrets []string) func(string) string {
+	var forms []string
+	for _, secret := range secrets {
+		if secret = strings.TrimSpace(secret); secret != "" {
+			quoted, _ := jsontext.AppendQuote(nil, secret) // still quotes what is not UTF-8
+			forms = append(forms, secret, string(quoted[1:len(quoted)-1]))
+		}
+	}
+	// Longest first, since one secret may hold another.
+	slices.SortFunc(forms, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
+	forms = slices.Compact(forms)
+	return func(text string) string {
+		for _, form := range forms {
+			text = strings.ReplaceAll(text, form, "[secret]")
+		}
+		return text
+	}
+}

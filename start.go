@@ -1,0 +1,131 @@
+package agentos
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/agentos/agentos/internal/suggest"
+	"github.com/agentos/agentos/journal"
+)
+
+const (
+	// MaxInput is the most bytes in an input, a message or an answer.
+	MaxInput = 8 << 20
+	// DefaultTenant is the tenant of a run that names none.
+	DefaultTenant = "default"
+	// maxLabel is the most bytes in a key or a tenant.
+	maxLabel = 256
+)
+
+// An Option changes how a run starts.
+type Option func(*journal.TaskCreated)
+
+// WithKey makes Start safe to repeat: within a tenant, the same key returns the
+// same run, whatever else the call says.
+func WithKey(key string) Option { return func(c *journal.TaskCreated) { c.Key = key } }
+
+// WithTenant says who the run is for. Tools, the policy and the ledger see it.
+func WithTenant(tenant string) Option { return func(c *journal.TaskCreated) { c.Tenant = tenant } }
+
+// WithVars gives the policy values that the model cannot change.
+func WithVars(vars map[string]string) Option {
+	return func(c *journal.TaskCreated) { c.Vars = maps.Clone(vars) }
+}
+
+// WithModel replaces the agent's model with one from [Config.Models].
+func WithModel(name string) Option { return func(c *journal.TaskCreated) { c.Model = name } }
+
+// After makes the run the next turn of a thread: it starts with the history of
+// the ended task that has this id.
+func After(id string) Option { return func(c *journal.TaskCreated) { c.Follows = id } }
+
+// Start records a run of an agent and drives it in the background. Once Start
+// has returned, the run is on disk; ctx does not bound it.
+func (rt *Runtime) Start(ctx context.Context, agent, input string, options ...Option) (*Run, error) {
+	a := rt.agents[agent]
+	if a == nil {
+		return nil, invalid("there is no agent named %q: %s", agent, suggest.Hint(agent, slices.Collect(maps.Keys(rt.agents))))
+	}
+	created := journal.TaskCreated{Name: agent, Definition: a.blob.Hash}
+	for _, option := range options {
+		option(&created)
+	}
+	if err := rt.complete(ctx, &created, input); err != nil {
+		return nil, err
+	}
+	id, err := rt.engine.Create(ctx, created, !rt.cfg.Detached, a.blob)
+	if !errors.Is(err, journal.ErrDuplicate) {
+		return rt.handle(id, err)
+	}
+	same, err := rt.store.Tasks(ctx, journal.Filter{Key: created.Key, Tenant: created.Tenant})
+	if err != nil || len(same) == 0 {
+		return nil, errors.Join(journal.ErrDuplicate, err)
+	}
+	return rt.drive(same[0].ID, nil)
+}
+
+// complete checks a task's first event, and fills in its input and defaults.
+func (rt *Runtime) complete(ctx context.Context, c *journal.TaskCreated, input string) (err error) {
+	if c.Input, err = rt.admit(ctx, c.Definition, input); err != nil {
+		return err
+	}
+	if c.Tenant == "" {
+		c.Tenant = DefaultTenant
+	}
+	for _, label := range []string{c.Key, c.Tenant} {
+		if len(label) > maxLabel || strings.ContainsRune(label, 0) || strings.ToValidUTF8(label, "") != label {
+			return invalid("a key or a tenant must be text of at most %d bytes", maxLabel)
+		}
+	}
+	for name, value := range c.Vars {
+		c.Vars[name] = strings.ToValidUTF8(rt.mask(value), "\uFFFD")
+	}
+	if c.Follows != "" {
+		before, err := rt.find(ctx, c.Follows)
+		switch {
+		case err != nil:
+			return err
+		case !before.State.Ended():
+			return invalid("task %s is %s, so nothing can follow it yet", before.ID, before.State)
+		case before.Tenant != c.Tenant:
+			return invalid("task %s belongs to another tenant", before.ID)
+		}
+		c.Follows = before.ID
+	}
+	return rt.checkModel(ctx, c.Definition, c.Model)
+}
+
+// admit makes a person's text fit to record on a task with some definition.
+func (rt *Runtime) admit(ctx context.Context, definition, text string) (string, error) {
+	if len(text) > MaxInput {
+		return "", invalid("the text is over the limit of %d MiB", MaxInput>>20)
+	}
+	if text == "" {
+		return "", nil
+	}
+	mask := rt.mask
+	if b, err := rt.engine.Bind(ctx, definition); err == nil {
+		mask = b.Mask
+	}
+	return strings.ToValidUTF8(mask(text), "\uFFFD"), nil
+}
+
+// checkModel refuses the name of a model that a definition's process would not find.
+func (rt *Runtime) checkModel(ctx context.Context, definition, name string) error {
+	if name == "" {
+		return nil
+	}
+	b, err := rt.engine.Bind(ctx, definition)
+	if errors.Is(err, ErrElsewhere) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if _, err := b.Model(name); err != nil {
+		return invalidError{err}
+	}
+	return nil
+}

@@ -1,0 +1,96 @@
+package agentos
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/agentos/agentos/journal"
+)
+
+// A Status is a run at one moment.
+type Status struct {
+	journal.Task
+	// Orphaned is set if the run is marked as running but its worker has died.
+	Orphaned bool     `json:"orphaned,omitzero"`
+	Children []Status `json:"children"`
+}
+
+// NeedsPerson reports whether the run will not go on until someone acts.
+func (s Status) NeedsPerson() bool { return s.State.Parked() && s.Until.IsZero() }
+
+// Text returns the answer: the text itself, or JSON if the agent has an output schema.
+func (s Status) Text() string {
+	var text string
+	if json.Unmarshal(s.Output, &text) != nil {
+		return string(s.Output)
+	}
+	return text
+}
+
+func (rt *Runtime) status(ctx context.Context, t journal.Task) (Status, error) {
+	s := Status{Task: t}
+	if t.State == journal.Running {
+		alive, err := rt.store.Alive(ctx, t.Owner)
+		if err != nil {
+			return s, err
+		}
+		if s.Orphaned = !alive; s.Orphaned {
+			s.Reason = "its worker died, so it waits to be resumed"
+		}
+	}
+	return s, nil
+}
+
+// Runs lists the runs that match a filter, newest first.
+func (rt *Runtime) Runs(ctx context.Context, f journal.Filter) ([]Status, error) {
+	tasks, err := rt.store.Tasks(ctx, f)
+	if err != nil {
+		return nil, err
+	}
+	runs := make([]Status, len(tasks))
+	for i, t := range tasks {
+		if runs[i], err = rt.status(ctx, t); err != nil {
+			return nil, err
+		}
+	}
+	return runs, nil
+}
+
+// Usage sums the ledger.
+func (rt *Runtime) Usage(ctx context.Context, by journal.Grouping) ([]journal.UsageRow, error) {
+	return rt.store.Usage(ctx, by)
+}
+
+// Blob returns a large payload that an event names, such as a tool's whole output.
+func (rt *Runtime) Blob(ctx context.Context, hash string) ([]byte, error) {
+	return rt.store.Blob(ctx, hash)
+}
+
+// find returns the task that an id names. The id may be a unique part of one,
+// and may go on to name a request.
+func (rt *Runtime) find(ctx context.Context, id string) (journal.Task, error) {
+	part, _, _ := strings.Cut(strings.ToLower(strings.TrimSpace(id)), "-")
+	if part == "" {
+		return journal.Task{}, invalid("%q is not the id of a run", id)
+	}
+	if t, err := rt.store.Task(ctx, part); !errors.Is(err, journal.ErrNotFound) {
+		return t, err
+	}
+	tasks, err := rt.store.Tasks(ctx, journal.Filter{Part: part, Limit: 5})
+	switch {
+	case err != nil:
+		return journal.Task{}, err
+	case len(tasks) == 0:
+		return journal.Task{}, invalid("run %q: %w", id, journal.ErrNotFound)
+	case len(tasks) == 1:
+		return tasks[0], nil
+	}
+	ids := make([]string, len(tasks))
+	for i, t := range tasks {
+		ids[i] = t.ID
+	}
+	return journal.Task{}, invalid("%q is part of several ids, such as %s: give more of it", id, strings.Join(ids, ", "))
+}

@@ -1,0 +1,88 @@
+package agentos
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/agentos/agentos/journal"
+)
+
+// Delivery is what became of a message.
+type Delivery int
+
+// The ways in which [Runtime.Send] delivers.
+const (
+	Queued     Delivery = iota // the model hears it at its next step
+	Answered                   // it answered the model's question
+	FollowedUp                 // the task had ended, so it began the next turn
+)
+
+// Send gives a run a message. It returns the run that will hear it: the same
+// one, or if that has ended, a new one with its history and definition.
+func (rt *Runtime) Send(ctx context.Context, id, text string) (*Run, Delivery, error) {
+	t, err := rt.find(ctx, id)
+	if err != nil {
+		return nil, Queued, err
+	}
+	if strings.TrimSpace(text) == "" {
+		return nil, Queued, invalid("the message is empty")
+	}
+	for _, r := range t.Requests {
+		if r.Kind == journal.Question {
+			run, err := rt.Decide(ctx, r.ID, Decision{Verdict: Approve, Message: text})
+			return run, Answered, err
+		}
+	}
+	if text, err = rt.admit(ctx, t.Definition, text); err != nil {
+		return nil, Queued, err
+	}
+	delivery, id := Queued, t.ID
+	err = rt.engine.Tell(ctx, t.ID, journal.MessageReceived{Text: text, By: actor(ctx)})
+	if errors.Is(err, journal.ErrEnded) {
+		delivery = FollowedUp
+		id, err = rt.followUp(ctx, t.ID, text)
+	}
+	run, err := rt.handle(id, err)
+	return run, delivery, err
+}
+
+func (rt *Runtime) followUp(ctx context.Context, id, text string) (string, error) {
+	first, err := rt.store.Events(ctx, journal.Query{Task: id, Limit: 1})
+	if err != nil {
+		return "", err
+	}
+	created := first[0].Data.(journal.TaskCreated)
+	created.Input, created.Key, created.Follows = text, "", id
+	return rt.engine.Create(ctx, created, !rt.cfg.Detached)
+}
+
+// Pause stops a run once the calls in flight have ended, until [Runtime.Resume].
+func (rt *Runtime) Pause(ctx context.Context, id string) (*Run, error) {
+	t, err := rt.find(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	return rt.handle(t.ID, rt.tell(ctx, t.ID, journal.PauseRequested{By: actor(ctx)}))
+}
+
+// Resume ends a run's pause, if it has one, and drives it on.
+func (rt *Runtime) Resume(ctx context.Context, id string) (*Run, error) {
+	t, err := rt.find(ctx, id)
+	if err == nil && t.Paused {
+		err = rt.tell(ctx, t.ID, journal.ResumeRequested{By: actor(ctx)})
+	}
+	return rt.drive(t.ID, err)
+}
+
+// Cancel stops a run now and for good, its processes included. Any process can
+// cancel any run. Wait on the result to see it end.
+func (rt *Runtime) Cancel(ctx context.Context, id string) (*Run, error) {
+	t, err := rt.find(ctx, id)
+	if err == nil && t.State != journal.Cancelled {
+		if err = rt.tell(ctx, t.ID, journal.CancelRequested{By: actor(ctx)}); err == nil {
+			rt.engine.Drive(t.ID)
+		}
+	}
+	return rt.handle(t.ID, err)
+}
