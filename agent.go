@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 
 	"github.com/go-json-experiment/json"
@@ -39,8 +38,6 @@ type Agent struct {
 // NoRetries, as [Agent.Retries], escalates at the first failure.
 const NoRetries = -1
 
-var legalName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_-]{0,63}$`)
-
 // A compiledAgent is an agent with its definition, ready to run and to store.
 type compiledAgent struct {
 	Agent
@@ -70,10 +67,10 @@ func (a Agent) compile() (*compiledAgent, error) {
 	}
 	// The program is compiled from the stored form, so that a task's requests are
 	// the same bytes in every process.
-	data, err := json.Marshal(def)
+	data, err := json.Marshal(def, journal.JSON)
 	var stored journal.Definition
 	if err == nil {
-		err = json.Unmarshal(data, &stored)
+		err = json.Unmarshal(data, &stored, journal.JSON)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("agent %s: %w", a.Name, err)
@@ -90,8 +87,6 @@ func contract(t tool.Tool) (tool.Contract, error) {
 		c.Input = jsontext.Value(`{"type":"object","properties":{}}`)
 	}
 	switch {
-	case !legalName.MatchString(c.Name):
-		return c, errors.New("a name is up to 64 letters, digits, _ and -, and starts with a letter or _")
 	case !slices.Contains([]tool.Effect{tool.Read, tool.Idempotent, tool.Critical}, c.Effect):
 		return c, fmt.Errorf("effect %q is not read, idempotent or critical", c.Effect)
 	case c.Timeout < 0:
@@ -99,5 +94,5 @@ func contract(t tool.Tool) (tool.Contract, error) {
 	case t.Run == nil && !c.Asks:
 		return c, errors.New("it has no Run function")
 	}
-	return c, nil
+	return c, tool.CheckName(c.Name)
 }

@@ -49,7 +49,7 @@ func (rt *Runtime) Start(ctx context.Context, agent, input string, options ...Op
 	if a == nil {
 		return nil, invalid("there is no agent named %q: %s", agent, suggest.Hint(agent, slices.Collect(maps.Keys(rt.agents))))
 	}
-	created := journal.TaskCreated{Name: agent, Definition: a.blob.Hash}
+	created := journal.TaskCreated{Name: agent, Definition: a.blob.Hash, Origin: rt.cfg.Origin.File}
 	for _, option := range options {
 		option(&created)
 	}

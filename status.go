@@ -3,6 +3,7 @@ package agentos
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -61,6 +62,9 @@ func (rt *Runtime) Runs(ctx context.Context, f journal.Filter) ([]Status, error)
 
 // Usage sums the ledger.
 func (rt *Runtime) Usage(ctx context.Context, by journal.Grouping) ([]journal.UsageRow, error) {
+	if !slices.Contains([]journal.Grouping{journal.ByModel, journal.ByAgent, journal.ByTenant, journal.ByDay}, by) {
+		return nil, invalid("usage is summed by model, agent, tenant or day, not by %q", by)
+	}
 	return rt.store.Usage(ctx, by)
 }
 

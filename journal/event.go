@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 )
 
 // An Event is one thing that happened to a task.
@@ -34,7 +35,7 @@ func (e Event) MarshalJSON() ([]byte, error) {
 	return json.Marshal(struct {
 		Type string `json:"type"`
 		fields
-	}{e.Data.Type().Name, fields(e)}, json.Deterministic(true))
+	}{e.Data.Type().Name, fields(e)}, JSON)
 }
 
 // A Payload is what an event says. The payloads are the types in this package.
@@ -70,9 +71,12 @@ func index(all ...Payload) map[string]reflect.Type {
 	return types
 }
 
+// JSON holds the options with which events and definitions are encoded and decoded.
+var JSON = json.JoinOptions(json.Deterministic(true), jsonv1.FormatDurationAsNano(true))
+
 // Encode returns a payload as JSON.
 func Encode(p Payload) ([]byte, error) {
-	data, err := json.Marshal(p, json.Deterministic(true))
+	data, err := json.Marshal(p, JSON)
 	if err != nil {
 		return nil, fmt.Errorf("encode %s: %w", p.Type().Name, err)
 	}
@@ -86,7 +90,7 @@ func Decode(name string, data []byte) (Payload, error) {
 		return nil, fmt.Errorf("unknown event type %q: a newer version of AgentOS wrote it", name)
 	}
 	p := reflect.New(t)
-	if err := json.Unmarshal(data, p.Interface()); err != nil {
+	if err := json.Unmarshal(data, p.Interface(), JSON); err != nil {
 		return nil, fmt.Errorf("decode %s: %w", name, err)
 	}
 	return p.Elem().Interface().(Payload), nil

@@ -17,6 +17,8 @@ type TaskCreated struct {
 	Vars       map[string]string `json:"vars,omitempty"`
 	// Model replaces the agent's own models.
 	Model string `json:"model,omitzero"`
+	// Origin is the config file that the agent came from, if it did.
+	Origin string `json:"origin,omitzero"`
 	// Follows is the ended task whose history this one continues.
 	Follows string `json:"follows,omitzero"`
 }

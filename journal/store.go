@@ -83,6 +83,7 @@ type Query struct {
 type Filter struct {
 	Part   string // any part of the id
 	Name   string
+	Origin string
 	Tenant string
 	Key    string
 	States []State

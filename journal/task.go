@@ -33,11 +33,14 @@ type Task struct {
 	Tenant     string    `json:"tenant"`
 	Key        string    `json:"key,omitzero"`
 	Follows    string    `json:"follows,omitzero"`
+	Origin     string    `json:"origin,omitzero"`
 	Definition string    `json:"definition"`
 	Created    time.Time `json:"created"`
 	Updated    time.Time `json:"updated"`
 	Seq        int64     `json:"seq"`
 	Epoch      int64     `json:"epoch"`
+	// Pos is the position of the latest event.
+	Pos int64 `json:"pos,omitzero"`
 }
 
 // Admit returns the row as it is after a, and numbers a's events. It holds
@@ -76,7 +79,7 @@ func (t *Task) Apply(e Event) error {
 		return fmt.Errorf("%s as event %d: %w", e.Data.Type().Name, t.Seq+1, ErrIllegal)
 	}
 	t.Seq++
-	t.Updated = e.Time
+	t.Updated, t.Pos = e.Time, e.Pos
 	if spend, ok := Spent(e.Data); ok {
 		t.Usage = t.Usage.Plus(spend.Totals())
 	}
@@ -87,7 +90,8 @@ func (t *Task) Apply(e Event) error {
 	switch p := e.Data.(type) {
 	case TaskCreated:
 		t.ID, t.Run, t.Created = e.Task, cmp.Or(e.Run, e.Task), e.Time
-		t.Name, t.Tenant, t.Key, t.Follows, t.Definition = p.Name, p.Tenant, p.Key, p.Follows, p.Definition
+		t.Name, t.Tenant, t.Key, t.Follows = p.Name, p.Tenant, p.Key, p.Follows
+		t.Origin, t.Definition = p.Origin, p.Definition
 		return t.become(Ready, waitsForWorker)
 	case TimerFired:
 		return t.become(Ready, waitsForWorker)

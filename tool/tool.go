@@ -6,6 +6,7 @@ package tool
 import (
 	"context"
 	"errors"
+	"regexp"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -54,6 +55,16 @@ type Contract struct {
 	Serial bool `json:"serial,omitzero"`
 	// Asks makes a call a question, whose result is a person's answer. See [AskUser].
 	Asks bool `json:"asks,omitzero"`
+}
+
+var legalName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_-]{0,63}$`)
+
+// CheckName refuses a tool name that some provider would refuse.
+func CheckName(name string) error {
+	if !legalName.MatchString(name) {
+		return errors.New("a tool's name is up to 64 letters, digits, _ and -, and starts with a letter or _")
+	}
+	return nil
 }
 
 // A Tool is a contract and the code behind it. Its functions are called

@@ -92,7 +92,7 @@ func (w *worker) conclude(a kernel.Attempt, result tool.Result, err error, took 
 	case critical && (cut || panicked || errors.Is(err, tool.ErrInDoubt)):
 		event = journal.ToolInterrupted{Call: a.ID, Tool: a.Name, Reason: ends(w.clean(err.Error()), maxReason, ""), Failed: true}
 	case err != nil:
-		event, blobs = w.finished(a, journal.Errored, strings.TrimSuffix(fmt.Sprintf("Error: %v\n%s", err, result.Text), "\n"))
+		event, blobs = w.finished(a, journal.Errored, strings.TrimSuffix(fmt.Sprintf("%v\n%s", err, result.Text), "\n"))
 	default:
 		event, blobs = w.finished(a, journal.OK, result.Text)
 	}

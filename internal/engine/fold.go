@@ -43,7 +43,7 @@ func (e *Engine) program(ctx context.Context, hash string) (*kernel.Program, err
 		return nil, fmt.Errorf("read definition: %w", err)
 	}
 	var def journal.Definition
-	if err := json.Unmarshal(data, &def); err != nil {
+	if err := json.Unmarshal(data, &def, journal.JSON); err != nil {
 		return nil, fmt.Errorf("read definition %s: %w", hash, err)
 	}
 	if p, err = kernel.Compile(def); err != nil {

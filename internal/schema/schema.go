@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
 	"golang.org/x/text/language"
@@ -18,7 +20,10 @@ import (
 const maxProblems = 8
 
 // A Schema is compiled, and safe for concurrent use.
-type Schema struct{ compiled *jsonschema.Schema }
+type Schema struct {
+	compiled *jsonschema.Schema
+	doc      any // as decoded from JSON
+}
 
 // Compile reads a schema, which may refer only to itself.
 func Compile(text []byte) (*Schema, error) {
@@ -39,13 +44,26 @@ func Compile(text []byte) (*Schema, error) {
 	if err != nil {
 		return nil, fmt.Errorf("invalid schema: %w", err)
 	}
-	return &Schema{compiled}, nil
+	return &Schema{compiled, doc}, nil
 }
 
 // A Problem is one way in which a value does not fit.
 type Problem struct {
 	Path []string // from the root of the value
 	Kind jsonschema.ErrorKind
+	rule string // the address of the subschema
+}
+
+// Keyword returns a keyword of the subschema that a problem breaks, as decoded from JSON.
+func Keyword[T any](s *Schema, p Problem, keyword string) T {
+	_, pointer, _ := strings.Cut(p.rule, "#")
+	at := s.doc
+	for name := range jsontext.Pointer(pointer).AppendToken(keyword).Tokens() {
+		object, _ := at.(map[string]any)
+		at = object[name]
+	}
+	value, _ := at.(T)
+	return value
 }
 
 // Message describes the problem, without its path.
@@ -80,7 +98,7 @@ func problems(err error) []Problem {
 		slices.Sort(extra.Properties) // they come in the order of a map
 	}
 	if len(invalid.Causes) == 0 {
-		return []Problem{{invalid.InstanceLocation, invalid.ErrorKind}}
+		return []Problem{{invalid.InstanceLocation, invalid.ErrorKind, invalid.SchemaURL}}
 	}
 	var all []Problem
 	for _, cause := range invalid.Causes {
@@ -105,4 +123,15 @@ func summarise(found []Problem) error {
 		lines = append(lines[:maxProblems], fmt.Sprintf("and %d more", len(lines)-maxProblems))
 	}
 	return errors.New(strings.Join(lines, "; "))
+}
+
+// Lazy compiles one of our own schemas when it is first needed.
+func Lazy(text []byte) func() *Schema {
+	return sync.OnceValue(func() *Schema {
+		s, err := Compile(text)
+		if err != nil {
+			panic(err)
+		}
+		return s
+	})
 }

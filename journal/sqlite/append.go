@@ -83,7 +83,7 @@ func (w *writer) load(id string) (row, error) {
 
 // save writes a task's row and returns its number.
 func (w *writer) save(before row, t journal.Task) (int64, error) {
-	t.Output = nil // readers take it from the last event
+	t.Output, t.Pos = nil, 0 // readers take these from the last event
 	data, err := json.Marshal(&t)
 	if err != nil {
 		return 0, err

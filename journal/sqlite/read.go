@@ -76,8 +76,8 @@ func scanEvent(row *sqlite3.Stmt) (e journal.Event, err error) {
 	return e, err
 }
 
-const selectTasks = `SELECT row, CASE state WHEN 'completed' THEN
-	(SELECT data FROM events WHERE task = n ORDER BY pos DESC LIMIT 1) END FROM tasks `
+const selectTasks = `SELECT row, CASE state WHEN 'completed' THEN data END, pos
+	FROM tasks CROSS JOIN events ON pos = (SELECT max(pos) FROM events WHERE task = n) `
 
 func scanTask(row *sqlite3.Stmt) (t journal.Task, err error) {
 	err = json.Unmarshal(row.ColumnRawText(0), &t)
@@ -85,7 +85,7 @@ func scanTask(row *sqlite3.Stmt) (t journal.Task, err error) {
 	if last := row.ColumnRawText(1); err == nil && last != nil {
 		err = json.Unmarshal(last, &ended)
 	}
-	t.Output = ended.Output
+	t.Output, t.Pos = ended.Output, row.ColumnInt64(2)
 	return t, err
 }
 
@@ -99,6 +99,7 @@ func (s *Store) Tasks(ctx context.Context, f journal.Filter) ([]journal.Task, er
 	where, args := []string{"true"}, []any{}
 	for _, term := range []struct{ sql, value string }{
 		{"instr(id, ?)", f.Part}, {"name = ?", f.Name}, {"tenant = ?", f.Tenant}, {"key = ?", f.Key},
+		{"row ->> 'origin' = ?", f.Origin},
 	} {
 		if term.value != "" {
 			where, args = append(where, term.sql), append(args, term.value)
@@ -128,7 +129,7 @@ var groupings = map[journal.Grouping]string{
 func (s *Store) Usage(ctx context.Context, by journal.Grouping) ([]journal.UsageRow, error) {
 	name, ok := groupings[by]
 	if !ok {
-		return nil, fmt.Errorf("cannot sum usage by %q: use model, agent, tenant or day", by)
+		return nil, fmt.Errorf("cannot sum usage by %q", by)
 	}
 	return read(ctx, s, scanUsage, `SELECT `+name+`, sum(input), sum(cached), sum(cache_write), sum(output),
 		count(*), count(*) - count(input), count(input) - count(usd), sum(usd)
@@ -157,5 +158,5 @@ func (s *Store) Checkpoint(ctx context.Context, task string) (journal.Checkpoint
 	scan := func(row *sqlite3.Stmt) (journal.Checkpoint, error) {
 		return journal.Checkpoint{Seq: row.ColumnInt64(0), Pos: row.ColumnInt64(1), State: row.ColumnBlob(2, nil)}, nil
 	}
-	return readOne(ctx, s, scan, "SELECT seq, pos, state FROM checkpoints JOIN tasks ON n = task WHERE id = ?", "checkpoint of", task)
+	return readOne(ctx, s, scan, "SELECT seq, pos, c.state FROM checkpoints c JOIN tasks ON n = task WHERE id = ?", "checkpoint of", task)
 }

@@ -1,0 +1,119 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"strconv"
+
+	"github.com/agentos/agentos"
+	"github.com/agentos/agentos/model"
+	"github.com/agentos/agentos/tool"
+	"github.com/agentos/agentos/tool/command"
+)
+
+// A builder turns a file's specs into agents, tools and models. It gathers the
+// errors and the secrets that it meets on the way.
+type builder struct {
+	Loader
+	*file
+	tools    map[string]tool.Tool // built-ins, and those built so far
+	commands map[string]command.Config
+	secrets  []string
+	errs     []error
+}
+
+func (l Loader) builder(f *file) *builder {
+	l.Home = cmp.Or(l.Home, agentos.DefaultHome())
+	b := &builder{Loader: l, file: f, tools: builtins(f.dir(), l.Home), commands: map[string]command.Config{}}
+	for name := range f.Tools {
+		delete(b.tools, name)
+	}
+	return b
+}
+
+func (b *builder) fail(path []string, err error) {
+	if err != nil {
+		b.errs = append(b.errs, b.errorf(path, "%w", err))
+	}
+}
+
+func (b *builder) err() error {
+	return errors.Join(slices.CompactFunc(b.errs, func(x, y error) bool { return x.Error() == y.Error() })...)
+}
+
+// text expands the variables in a value.
+func (b *builder) text(value string, path ...string) string {
+	value, err := b.vars.expand(value, func(string) {})
+	b.fail(path, err)
+	return value
+}
+
+// secret is text for a value whose variables are masked from now on.
+func (b *builder) secret(value string, path ...string) string {
+	value, err := b.vars.expand(value, func(used string) { b.hide(used, minSecret) })
+	b.fail(path, err)
+	return value
+}
+
+func (b *builder) hide(value string, atLeast int) {
+	if len(value) >= atLeast {
+		b.secrets = append(b.secrets, value)
+	}
+}
+
+func (b *builder) config(agents []string) agentos.Config {
+	cfg := b.Empty()
+	for _, name := range agents {
+		cfg.Agents = append(cfg.Agents, b.agent(name))
+	}
+	for i, rule := range b.Policy {
+		rule.When = b.text(rule.When, "policy", strconv.Itoa(i), "when")
+		cfg.Policy = append(cfg.Policy, rule)
+	}
+	cfg.Secrets = append(b.vars.secrets(), b.fileSecrets()...)
+	cfg.Models = func(name string) (model.Model, error) {
+		other := b.Loader.builder(b.file)
+		m := other.model(name)
+		return m, other.err()
+	}
+	cfg.Origin.File = b.path
+	cfg.Origin.Expand = func(text string) string {
+		text, _ = b.vars.expand(text, func(string) {}) // agent and tool have reported what is not set
+		return text
+	}
+	return cfg
+}
+
+// fileSecrets returns the secrets of every model and tool in the file. An agent
+// that has none of them could still read them there, or in the output of another.
+func (b *builder) fileSecrets() []string {
+	all := b.Loader.builder(b.file)
+	for _, m := range b.Models {
+		all.hide(all.secret(m.APIKey), minSecret)
+	}
+	for name := range b.Tools {
+		all.environment(name)
+	}
+	return all.secrets
+}
+
+func (b *builder) agent(name string) agentos.Agent {
+	spec := b.Agents[name]
+	spec.Model = cmp.Or(b.Model, spec.Model)
+	a := agentos.Agent{
+		Name: name, Model: b.model(spec.Model), Instructions: spec.Instructions, Constraints: spec.Constraints,
+		Output: spec.Output, Steps: spec.Budget.Steps, Source: b.source(name, spec),
+	}
+	if spec.Retries != nil {
+		a.Retries = cmp.Or(*spec.Retries, agentos.NoRetries)
+	}
+	b.text(spec.Instructions, "agents", name, "instructions")
+	for i, constraint := range spec.Constraints {
+		b.text(constraint, "agents", name, "constraints", strconv.Itoa(i))
+	}
+	for _, t := range spec.Tools {
+		a.Tools = append(a.Tools, b.tool(t))
+	}
+	return a
+}

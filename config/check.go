@@ -1,0 +1,111 @@
+package config
+
+import (
+	"errors"
+	"iter"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/agentos/agentos/internal/control"
+	"github.com/agentos/agentos/internal/schema"
+	"github.com/agentos/agentos/internal/suggest"
+	"github.com/agentos/agentos/internal/yamlfile"
+	"github.com/agentos/agentos/tool"
+)
+
+var at = yamlfile.At
+
+// check finds the mistakes that the schema cannot: names that refer to nothing,
+// and schemas and rules that do not compile.
+func (f *file) check() error {
+	var errs []error
+	fail := func(path []string, err error) {
+		if err != nil {
+			errs = append(errs, f.errorf(path, "%w", err))
+		}
+	}
+	for name, t := range sorted(f.Tools) {
+		fail(at("tools", name), tool.CheckName(name))
+		if t.Input != nil {
+			fail(at("tools", name, "input"), checkInput(t.Input))
+		}
+		if t.Probe != nil && t.Effect != "" && t.Effect != tool.Critical {
+			fail(at("tools", name, "probe"), errors.New("only a critical tool has a probe: any other just runs again"))
+		}
+	}
+	tools := slices.Concat(slices.Collect(maps.Keys(f.Tools)), slices.Collect(maps.Keys(builtins("", ""))))
+	for name, a := range sorted(f.Agents) {
+		_, err := f.modelSpec(a.Model)
+		fail(at("agents", name, "model"), err)
+		for i, t := range a.Tools {
+			fail(at("agents", name, "tools", strconv.Itoa(i)), known("tool", t, tools))
+		}
+		if a.Output != nil {
+			_, err := schema.Compile(a.Output)
+			fail(at("agents", name, "output"), err)
+		}
+	}
+	for i, rule := range f.Policy {
+		path := at("policy", strconv.Itoa(i), "when")
+		condition, err := control.CompileCondition(rule.When)
+		if fail(path, err); err != nil {
+			continue
+		}
+		for _, name := range condition.Literals("tool.name") {
+			fail(path, misspelt("tool", name, tools))
+		}
+		for _, name := range condition.Literals("agent") {
+			fail(path, misspelt("agent", name, slices.Collect(maps.Keys(f.Agents))))
+		}
+		for _, name := range condition.Literals("tool.effect") {
+			fail(path, known("effect", name, []string{string(tool.Read), string(tool.Idempotent), string(tool.Critical)}))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func checkInput(input []byte) error {
+	if _, err := schema.Compile(input); err != nil {
+		return err
+	}
+	var root struct {
+		Type string `json:"type"`
+	}
+	if json.Unmarshal(input, &root) != nil || root.Type != "object" {
+		return errors.New("arguments are an object, so the schema needs `type: object`")
+	}
+	return nil
+}
+
+func known(kind, name string, names []string) error {
+	if slices.Contains(names, name) {
+		return nil
+	}
+	return errors.New("unknown " + kind + " " + strconv.Quote(name) + ": " + suggest.Hint(name, names))
+}
+
+// misspelt is known for a name in a rule, which may be about a tool that a Go
+// program adds, or one that only tasks in flight still have.
+func misspelt(kind, name string, names []string) error {
+	if _, near := suggest.Nearest(name, names); !near {
+		return nil
+	}
+	return known(kind, name, names)
+}
+
+func hint[V any](name string, choices map[string]V) string {
+	return suggest.Hint(name, slices.Collect(maps.Keys(choices)))
+}
+
+func sorted[V any](m map[string]V) iter.Seq2[string, V] {
+	return func(yield func(string, V) bool) {
+		for _, key := range slices.Sorted(maps.Keys(m)) {
+			if !yield(key, m[key]) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,138 @@
+// Package config turns agentos.yaml and the .env beside it into an
+// [agentos.Config]. It is the one place that names every driver: a program that
+// does not import it links only the drivers that it uses.
+package config
+
+import (
+	"cmp"
+	_ "embed" // for the schema
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/agentos/agentos"
+	"github.com/agentos/agentos/internal/schema"
+	"github.com/agentos/agentos/internal/yamlfile"
+)
+
+// Schema is the JSON Schema of agentos.yaml.
+//
+//go:embed agentos.schema.json
+var Schema []byte
+
+var documentSchema = schema.Lazy(Schema)
+
+// Name is the usual name of a config file.
+const Name = "agentos.yaml"
+
+// ErrNone means that [Find] found no config file.
+var ErrNone = errors.New("no " + Name + " in this folder or above it: write one with `agentos init`, or name one with -f")
+
+// Find returns the config file in dir or the nearest folder above it.
+func Find(dir string) (string, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return "", err
+	}
+	for ; ; dir = filepath.Dir(dir) {
+		entries, _ := os.ReadDir(dir) // a folder that cannot be listed has no config for us
+		var found []string
+		for _, e := range entries {
+			if strings.EqualFold(e.Name(), Name) || strings.EqualFold(e.Name(), "agentos.yml") {
+				found = append(found, filepath.Join(dir, e.Name()))
+			}
+		}
+		switch {
+		case len(found) == 1:
+			return found[0], nil
+		case len(found) > 1:
+			return "", fmt.Errorf("both %s exist: remove one, or name one with -f", strings.Join(found, " and "))
+		case dir == filepath.Dir(dir):
+			return "", ErrNone
+		}
+	}
+}
+
+// Load reads a config file and builds all of its agents.
+func Load(path string) (agentos.Config, error) { return Loader{}.Load(path) }
+
+// A Loader reads config files with other settings than those of [Load].
+type Loader struct {
+	// Home is the state folder, which file tools must not reach.
+	// The default is [agentos.DefaultHome].
+	Home string
+	// Only names the one agent to build. The others' variables need not be set.
+	Only string
+	// Model replaces the model of each agent that is built.
+	Model string
+	// Keyless, if set, hears of each model that lacks its usual key, which is then no error.
+	Keyless func(error)
+	// Warn, if set, hears of a broken file that a task in flight goes on without.
+	Warn func(error)
+}
+
+// Load reads a config file and builds its agents. Every mistake that can be found
+// without running anything is an error, with its line.
+func (l Loader) Load(path string) (agentos.Config, error) {
+	f, err := read(path)
+	if err != nil {
+		return agentos.Config{}, err
+	}
+	names := slices.Sorted(maps.Keys(f.Agents))
+	if l.Only != "" {
+		if _, ok := f.Agents[l.Only]; !ok {
+			return agentos.Config{}, fmt.Errorf("%s has no agent named %q: %s", path, l.Only, hint(l.Only, f.Agents))
+		}
+		names = []string{l.Only}
+	}
+	b := l.builder(f)
+	cfg := b.config(names)
+	b.checkPrograms()
+	if err := b.err(); err != nil {
+		return agentos.Config{}, err
+	}
+	return cfg, nil
+}
+
+// Empty returns a config with no agents of its own. It can drive on any task
+// that began from a config file.
+func (l Loader) Empty() agentos.Config {
+	return agentos.Config{Home: cmp.Or(l.Home, agentos.DefaultHome()), Origin: agentos.Origin{Restore: l.restore}}
+}
+
+// A file is a document, with where it came from and the variables that it can use.
+type file struct {
+	document
+	path  string         // absolute
+	lines *yamlfile.File // nil if the document is a task's source
+	vars  variables
+}
+
+func read(path string) (f *file, err error) {
+	f = new(file)
+	if f.path, err = filepath.Abs(path); err != nil {
+		return nil, err
+	}
+	if f.lines, err = yamlfile.Read(path, documentSchema(), &f.document); err != nil {
+		return nil, err
+	}
+	if f.vars, err = readVariables(f.dir()); err != nil {
+		return nil, err
+	}
+	f.liftSecrets()
+	return f, f.check()
+}
+
+// dir is the workspace.
+func (f *file) dir() string { return filepath.Dir(f.path) }
+
+func (f *file) errorf(at []string, format string, args ...any) error {
+	if f.lines == nil {
+		return fmt.Errorf("%s: %s: %w", f.path, strings.Join(at, "."), fmt.Errorf(format, args...))
+	}
+	return f.lines.Errorf(at, format, args...)
+}

@@ -1,0 +1,103 @@
+package config
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/agentos/agentos"
+	"github.com/agentos/agentos/tool"
+)
+
+// A document is agentos.yaml as it is written, with ${NAME} unexpanded.
+// agentos.schema.json describes its fields. Tasks keep a part of it as their
+// source, so a change here must still read what earlier versions stored.
+type document struct {
+	Models map[string]modelSpec `json:"models,omitempty"`
+	Tools  map[string]toolSpec  `json:"tools,omitempty"`
+	Agents map[string]agentSpec `json:"agents,omitempty"`
+	Policy []agentos.Rule       `json:"policy,omitempty"`
+}
+
+type modelSpec struct {
+	Provider        string     `json:"provider"`
+	Model           string     `json:"model"`
+	BaseURL         string     `json:"base_url,omitzero"`
+	APIKey          string     `json:"api_key,omitzero"`
+	ContextWindow   int        `json:"context_window,omitzero"`
+	MaxOutputTokens int        `json:"max_output_tokens,omitzero"`
+	Price           *priceSpec `json:"price,omitzero"`
+}
+
+// UnmarshalJSON also accepts the short form.
+func (m *modelSpec) UnmarshalJSON(data []byte) (err error) {
+	var short string
+	if json.Unmarshal(data, &short) == nil {
+		*m, err = shortModel(short)
+		return err
+	}
+	type fields modelSpec
+	return json.Unmarshal(data, (*fields)(m), json.RejectUnknownMembers(true))
+}
+
+type priceSpec struct {
+	Input       float64  `json:"input"`
+	CachedInput *float64 `json:"cached_input,omitzero"`
+	CacheWrite  *float64 `json:"cache_write,omitzero"`
+	Output      float64  `json:"output"`
+}
+
+type toolSpec struct {
+	Description string            `json:"description,omitzero"`
+	Command     []string          `json:"command"`
+	Input       jsontext.Value    `json:"input,omitzero"`
+	Effect      tool.Effect       `json:"effect,omitzero"`
+	Probe       []string          `json:"probe,omitempty"`
+	Timeout     duration          `json:"timeout,omitzero"`
+	Serial      bool              `json:"serial,omitzero"`
+	Env         map[string]string `json:"env,omitempty"`
+}
+
+type agentSpec struct {
+	Model        string         `json:"model"`
+	Instructions string         `json:"instructions,omitzero"`
+	Constraints  []string       `json:"constraints,omitempty"`
+	Tools        []string       `json:"tools,omitempty"`
+	Output       jsontext.Value `json:"output,omitzero"`
+	Budget       budgetSpec     `json:"budget,omitzero"`
+	Retries      *int           `json:"retries,omitzero"`
+}
+
+type budgetSpec struct {
+	Steps int `json:"steps,omitzero"`
+}
+
+// A duration is positive, and is written with its unit.
+type duration time.Duration
+
+func (d duration) MarshalText() ([]byte, error) { return []byte(time.Duration(d).String()), nil }
+
+func (d *duration) UnmarshalText(text []byte) error {
+	parsed, err := ParseDuration(string(text))
+	*d = duration(parsed)
+	return err
+}
+
+// ParseDuration reads a positive length of time, such as 500ms, 1h30m or 90d.
+func ParseDuration(text string) (time.Duration, error) {
+	plain := strings.ToLower(strings.ReplaceAll(text, " ", ""))
+	if days, ok := strings.CutSuffix(plain, "d"); ok {
+		if n, err := strconv.ParseFloat(days, 64); err == nil {
+			plain = fmt.Sprintf("%fh", n*24)
+		}
+	}
+	d, err := time.ParseDuration(plain)
+	if err != nil || d <= 0 {
+		return 0, fmt.Errorf("%q is not a length of time: write a number above 0 and a unit, such as 30s, 5m, 2h or 7d", text)
+	}
+	return d, nil
+}

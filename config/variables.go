@@ -1,0 +1,142 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"sort"
+	"strings"
+
+	"github.com/joho/godotenv"
+
+	"github.com/agentos/agentos/internal/yamlfile"
+)
+
+var (
+	// reference matches ${NAME} and ${NAME:-default}, and the same after a $ that escapes it.
+	reference = regexp.MustCompile(`\$?\$\{([A-Za-z_][\w.-]*)(:-[^}]*)?\}`)
+	// onlyReference matches a value that holds nothing of its own.
+	onlyReference = regexp.MustCompile(`^(\$\{\w+\})?$`)
+	notInName     = regexp.MustCompile(`[^\w.-]`)
+	secretName    = regexp.MustCompile(`(?i)(^|_|API)(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASS|CREDENTIALS?)$`)
+)
+
+// A value shorter than these is not masked, or it would blank out ordinary words.
+const (
+	minSecret      = 8
+	minNamedSecret = 4 // given to a tool under a name that says it is a secret
+)
+
+// variables are what ${NAME} can read.
+type variables struct {
+	values map[string]string // the environment, over .env
+	lifted map[string]string // see liftSecrets; unexpanded
+}
+
+func readVariables(dir string) (variables, error) {
+	v := variables{values: map[string]string{}, lifted: map[string]string{}}
+	path := filepath.Join(dir, ".env")
+	// Python's virtual environments are often a folder of this name.
+	if info, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) && (err != nil || !info.IsDir()) {
+		text, err := yamlfile.ReadText(path)
+		if err != nil {
+			return v, err
+		}
+		if v.values, err = godotenv.Unmarshal(text); err != nil {
+			// The library's error quotes the rest of the file, secrets included.
+			return v, fmt.Errorf("%s:%d: write NAME=value, with any quotes closed", path, brokenLine(text))
+		}
+	}
+	for _, entry := range os.Environ() {
+		name, value, _ := strings.Cut(entry, "=")
+		if _, inFile := v.values[name]; value != "" || !inFile {
+			v.values[name] = value
+		}
+	}
+	return v, nil
+}
+
+// brokenLine returns a line at which a .env file stops parsing.
+func brokenLine(text string) int {
+	lines := strings.SplitAfter(text, "\n")
+	return 1 + sort.Search(len(lines)-1, func(i int) bool {
+		_, err := godotenv.Unmarshal(strings.Join(lines[:i+1], ""))
+		return err != nil
+	})
+}
+
+// expand replaces the references in text, and tells used of each variable's value.
+func (v variables) expand(text string, used func(value string)) (string, error) {
+	var errs []error
+	text = reference.ReplaceAllStringFunc(text, func(ref string) string {
+		match := reference.FindStringSubmatch(ref)
+		name, fallback := match[1], match[2]
+		value, set := v.values[name]
+		lifted, isLifted := v.lifted[name]
+		switch {
+		case strings.HasPrefix(ref, "$$"):
+			return ref[1:]
+		case name == "AGENTOS_TASK" || name == "AGENTOS_TENANT" || name == "AGENTOS_IDEMPOTENCY_KEY":
+			return ref // each call has its own, for its shell to expand
+		case isLifted:
+			value, err := variables{values: v.values}.expand(lifted, used)
+			errs = append(errs, err)
+			return value
+		case value == "" && fallback != "":
+			return fallback[2:]
+		case !set:
+			errs = append(errs, fmt.Errorf("%s is not set: export it, or put it in the .env beside the config (to leave it for a shell, write $%s)", ref, ref))
+		}
+		used(value)
+		return value
+	})
+	return text, errors.Join(errs...)
+}
+
+// secrets returns the values of all variables whose names say that they are secret.
+func (v variables) secrets() (found []string) {
+	for name, value := range v.values {
+		if len(value) >= minSecret && secretName.MatchString(name) {
+			found = append(found, value)
+		}
+	}
+	return found
+}
+
+// liftSecrets moves what may be a secret written in the file itself out of the
+// document, and leaves a reference to it. So a task's source holds none, and
+// takes them from the file as it is when the task goes on.
+func (f *file) liftSecrets() {
+	lift := func(value string, path ...string) string {
+		name := notInName.ReplaceAllString(strings.Join(path, "."), "_")
+		for _, taken := f.vars.lifted[name]; taken; _, taken = f.vars.lifted[name] {
+			name += "_"
+		}
+		if f.vars.lifted[name] = value; onlyReference.MatchString(value) {
+			return value
+		}
+		return "${" + name + "}"
+	}
+	for name, m := range sorted(f.Models) {
+		m.APIKey = lift(m.APIKey, "models", name, "api_key")
+		if strings.ContainsAny(m.BaseURL, "@?") {
+			m.BaseURL = lift(m.BaseURL, "models", name, "base_url")
+		}
+		f.Models[name] = m
+	}
+	for name, t := range sorted(f.Tools) {
+		for key, value := range sorted(t.Env) {
+			if isSecret(key, value) {
+				t.Env[key] = lift(value, "tools", name, "env", key)
+			}
+		}
+	}
+}
+
+// isSecret reports whether a tool's variable is a secret, by its name or as an address with a password.
+func isSecret(name, value string) bool {
+	return secretName.MatchString(name) || strings.Contains(value, "://") && strings.Contains(value, "@")
+}

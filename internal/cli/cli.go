@@ -1,0 +1,155 @@
+// Package cli is the agentos command. It parses, calls the runtime and prints.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/user"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/agentos/agentos"
+	"github.com/agentos/agentos/config"
+)
+
+// An exit is an exit status, as an error that has nothing more to say.
+type exit int
+
+const (
+	exitOK      exit = 0 // completed, or the command did what it was asked
+	exitFailed  exit = 1 // failed or cancelled
+	exitUsage   exit = 2 // bad usage or config
+	exitWaiting exit = 3 // waiting for a person
+)
+
+func (e exit) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
+
+// usageError marks a mistake in the command line or the config.
+type usageError struct{ error }
+
+func misuse(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// An app is one invocation: its global flags and its streams.
+type app struct {
+	file, home string
+	json       bool
+
+	in       *input
+	out, err *output
+	parsed   bool // the command line was accepted
+}
+
+// Main runs the command line and returns its exit status.
+func Main() int {
+	a := &app{in: newInput(os.Stdin), out: newOutput(os.Stdout), err: newOutput(os.Stderr)}
+	ctx := context.Background()
+	if u, err := user.Current(); err == nil {
+		ctx = agentos.As(ctx, u.Username)
+	}
+	cmd, err := a.root().ExecuteContextC(ctx)
+	if a.out.failure != nil {
+		err = fmt.Errorf("write the output: %w", a.out.failure)
+	}
+	if code, ok := errors.AsType[exit](err); ok || err == nil {
+		return int(code)
+	}
+	a.complain(err)
+	if !a.parsed {
+		a.err.printf("See `%s --help`.\n", cmd.CommandPath())
+	}
+	if _, misused := errors.AsType[usageError](err); misused || !a.parsed || errors.Is(err, agentos.ErrInvalid) {
+		return int(exitUsage)
+	}
+	return int(exitFailed)
+}
+
+func (a *app) complain(err error) {
+	a.err.printf("%s %s\n", a.err.paint(red, "agentos:"), plain(strings.TrimSpace(err.Error())))
+}
+
+func (a *app) root() *cobra.Command {
+	cobra.EnableCommandSorting = false
+	root := &cobra.Command{
+		Use:   "agentos",
+		Short: "Run LLM agents that survive crashes and wait for people",
+		Long: `Run LLM agents that survive crashes and wait for people.
+
+Exit status: 0 done, 1 failed or cancelled, 2 bad usage or config, 3 waiting for a person.`,
+		SilenceErrors:    true,
+		SilenceUsage:     true,
+		PersistentPreRun: func(*cobra.Command, []string) { a.parsed = true },
+	}
+	flags := root.PersistentFlags()
+	flags.StringVarP(&a.file, "file", "f", "", "the config `FILE` (default: the nearest "+config.Name+")")
+	flags.StringVar(&a.home, "home", "", "the state `FOLDER` (default: $AGENTOS_HOME, or the user's state folder)")
+	flags.BoolVar(&a.json, "json", false, "print JSON")
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, c := range commands {
+			c.GroupID = title
+			root.AddCommand(c)
+		}
+	}
+	group("Set up", a.demoCommand(), a.initCommand(), a.checkCommand())
+	group("Run", a.runCommand(), a.chatCommand(), a.resumeCommand(), a.sendCommand(), a.pauseCommand(), a.cancelCommand())
+	group("Answer", a.verdictCommands()...)
+	group("Look", a.psCommand(), a.showCommand(), a.logsCommand(), a.usageCommand())
+	return root
+}
+
+// takes checks the number of arguments, and shows the usage line if it is wrong.
+func takes(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) < least || most >= 0 && len(args) > most {
+			return fmt.Errorf("usage: %s", cmd.UseLine())
+		}
+		return nil
+	}
+}
+
+func (a *app) loader() config.Loader { return config.Loader{Home: a.home, Warn: a.complain} }
+
+// load reads the config file that the command line names or finds.
+func (a *app) load(l config.Loader) (cfg agentos.Config, err error) {
+	path := a.file
+	if path == "" {
+		path, err = config.Find(".")
+	}
+	if err == nil {
+		cfg, err = l.Load(path)
+	}
+	if err != nil {
+		return cfg, usageError{err}
+	}
+	return cfg, nil
+}
+
+// open runs fn on a runtime that drives nothing until it is waited on, so that
+// progress can be shown from the first event.
+func open(ctx context.Context, cfg agentos.Config, fn func(*agentos.Runtime) error) error {
+	cfg.Detached = true
+	rt, err := agentos.Open(ctx, cfg)
+	if err != nil {
+		return err
+	}
+	defer rt.Close() // all that was reported is already on disk
+	return fn(rt)
+}
+
+// onRuns makes a command that needs no config: each run remembers its own.
+func (a *app) onRuns(fn func(ctx context.Context, rt *agentos.Runtime, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		return open(cmd.Context(), a.loader().Empty(), func(rt *agentos.Runtime) error { return fn(cmd.Context(), rt, args) })
+	}
+}
+
+// command spells a command line that acts on the same state folder.
+func (a *app) command(words string) string {
+	if a.home == "" {
+		return "agentos " + words
+	}
+	return "agentos --home " + shellWord(a.home) + " " + words
+}

@@ -1,0 +1,131 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/agentos/agentos"
+	"github.com/agentos/agentos/journal"
+)
+
+// headline is a run in one line.
+func (a *app) headline(o *output, s agentos.Status) string {
+	text := o.paint(stateStyle(s.State), string(s.State))
+	if s.State != journal.Completed && len(s.Requests) == 0 {
+		text += ": " + line(s.Reason, 1000)
+	}
+	return text + o.paint(dim, fmt.Sprintf(" · %s %s · %s", line(s.Name, 60), s.ID, spent(s.Usage)))
+}
+
+// request shows all that a person is asked to decide on, with nothing cut.
+func request(o *output, r journal.Request) string {
+	mark, name := o.paint(yellow, "? "), o.paint(bold, plain(r.Tool))
+	var text string
+	switch r.Kind {
+	case journal.Question:
+		return mark + strings.TrimLeft(indent("  ", r.Reason), " ")
+	case journal.Permission:
+		text = mark + name + " needs approval (" + line(r.Reason, 1000) + ")\n" + indent("  ", pretty(r.Args))
+	case journal.InDoubt:
+		text = mark + name + " is in doubt, and may have happened: " + line(r.Reason, 2000) + "\n" + indent("  ", pretty(r.Args))
+	default:
+		text = mark + strings.TrimLeft(indent("  ", r.Reason), " ")
+	}
+	if r.Role != "" {
+		text += "  escalated to " + line(r.Role, 100) + "\n"
+	}
+	return text
+}
+
+// waits says what an unfinished run waits on, and the commands that answer it.
+func (a *app) waits(o *output, s agentos.Status) string {
+	var text strings.Builder
+	offer := func(words, why string) {
+		fmt.Fprintf(&text, "  %s  %s\n", o.paint(cyan, plain(a.command(words))), o.paint(dim, "# "+why))
+	}
+	for _, r := range s.Requests {
+		text.WriteString(request(o, r))
+		switch r.Kind {
+		case journal.Question:
+			offer("approve "+r.ID+" -m ANSWER", "or: send")
+		case journal.Permission:
+			offer("approve "+r.ID, "or: reject, revise -m TEXT, escalate")
+		case journal.InDoubt:
+			offer("approve "+r.ID+" --happened", "if it took effect")
+			offer("approve "+r.ID+" --retry", "if it did not")
+		case journal.Stuck:
+			offer("approve "+r.ID, "tries again, once the cause is fixed; or: reject, revise -m TEXT, escalate --model NAME")
+		case journal.Limit:
+			offer("approve "+r.ID, "grants as much again; or: reject, revise -m TEXT")
+		}
+	}
+	switch {
+	case !s.Until.IsZero():
+		offer("resume "+s.ID, "can go on from "+s.Until.Local().Format(time.DateTime))
+	case s.Paused || s.Orphaned || s.State == journal.Ready:
+		offer("resume "+s.ID, "goes on from here")
+	}
+	return text.String()
+}
+
+// summary says what an event means, in words that may span lines and are not yet plain.
+func summary(e journal.Event) string {
+	switch d := e.Data.(type) {
+	case journal.TaskCreated:
+		return d.Name + ": " + d.Input
+	case journal.TaskClaimed:
+		return "by " + d.Worker
+	case journal.TaskParked:
+		return string(d.State) + ": " + d.Reason
+	case journal.TaskEnded:
+		return string(d.State) + ": " + d.Reason
+	case journal.PauseRequested:
+		return "asked to pause" + by(d.By)
+	case journal.ResumeRequested:
+		return "asked to resume" + by(d.By)
+	case journal.CancelRequested:
+		return "asked to stop" + by(d.By)
+	case journal.MessageReceived:
+		return "message" + by(d.By) + ": " + d.Text
+	case journal.ModelRequested:
+		return fmt.Sprintf("step %d, %s", d.Step, d.Model)
+	case journal.ModelReplied:
+		parts := []string{d.Message.Text}
+		for _, c := range d.Message.Calls {
+			parts = append(parts, "→ "+c.Name+" "+string(c.Args))
+		}
+		return strings.Join(parts, " ")
+	case journal.ModelFailed:
+		return fmt.Sprintf("%s failed (%s): %s", d.Model, d.Kind, d.Error)
+	case journal.ModelInterrupted:
+		return "a call of " + d.Spend.Model + " was interrupted"
+	case journal.AnswerReturned:
+		return "answer sent back: " + d.Problem
+	case journal.ToolStarted:
+		return fmt.Sprintf("%s, attempt %d (%s)", d.Tool, d.Attempt, d.Allowed)
+	case journal.ToolInterrupted:
+		return d.Tool + " was interrupted: " + d.Reason
+	case journal.ToolProbing:
+		return d.Tool
+	case journal.ToolProbed:
+		return strings.TrimSuffix(fmt.Sprintf("outcome of %s: %s, %s", d.Tool, strings.ReplaceAll(string(d.Finding), "_", " "), d.Detail), ", ")
+	case journal.ToolFinished:
+		if d.Blob != "" {
+			return fmt.Sprintf("%s %s, whole in blob %s: %s", d.Tool, d.Outcome, d.Blob, d.Output)
+		}
+		return fmt.Sprintf("%s %s: %s", d.Tool, d.Outcome, d.Output)
+	case journal.ApprovalRequested:
+		return fmt.Sprintf("%s %s: %s %s %s", d.ID, d.Kind, d.Reason, d.Tool, d.Args)
+	case journal.ApprovalAnswered:
+		return fmt.Sprintf("%s %s%s %s%s%s %s", d.Request, d.Verdict, by(d.By), d.Finding, d.Role, d.Model, d.Message)
+	}
+	return ""
+}
+
+func by(who string) string {
+	if who == "" {
+		return ""
+	}
+	return " by " + who
+}

@@ -1,0 +1,181 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/agentos/agentos"
+	"github.com/agentos/agentos/config"
+	"github.com/agentos/agentos/journal"
+)
+
+// patience is the longest timer that a command sits out unless --wait says more.
+const patience = 3 * time.Minute
+
+// driveFlags are the flags of the commands that drive a run.
+type driveFlags struct {
+	detach bool
+	wait   duration
+}
+
+func (f *driveFlags) add(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&f.detach, "detach", false, "only record it, and leave the running to resume")
+	cmd.Flags().Var(&f.wait, "wait", "wait this `TIME` for people too, such as 2h")
+}
+
+type duration time.Duration
+
+func (d *duration) Type() string { return "duration" }
+
+func (d *duration) String() string {
+	if *d == 0 {
+		return ""
+	}
+	return time.Duration(*d).String()
+}
+
+func (d *duration) Set(text string) error {
+	parsed, err := config.ParseDuration(text)
+	*d = duration(parsed)
+	return err
+}
+
+// onInterrupt returns a context that ends at Ctrl-C, which also parks the runs
+// that rt drives. A second Ctrl-C kills the process, as safely as any crash.
+func (a *app) onInterrupt(ctx context.Context, rt *agentos.Runtime) (context.Context, func()) {
+	interrupted, restore := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	disarm := context.AfterFunc(interrupted, func() {
+		restore()
+		rt.Drain()
+	})
+	return interrupted, func() { disarm(); restore() }
+}
+
+// drive takes a run as far as it goes, prints it, and returns its exit status.
+func (a *app) drive(ctx context.Context, rt *agentos.Runtime, run *agentos.Run, f driveFlags) error {
+	if f.detach {
+		return a.acknowledge(ctx, run, "")
+	}
+	interrupted, stop := a.onInterrupt(ctx, rt)
+	defer stop()
+	return a.attend(ctx, interrupted, rt, run, time.Duration(f.wait), false)
+}
+
+// acknowledge prints a run that the command has changed but does not drive.
+func (a *app) acknowledge(ctx context.Context, run *agentos.Run, message string) error {
+	s, err := run.Status(ctx)
+	switch {
+	case err != nil:
+		return err
+	case a.json:
+		return printJSON(a.out, s)
+	case message == "":
+		a.out.printf("%s\n", run.ID)
+	default:
+		a.err.printf("%s: %s\n", run.ID, message)
+	}
+	return nil
+}
+
+// attend drives a run and shows its progress. Where it waits for a person,
+// attend asks one if there is a terminal, or else waits as long as it may.
+// One of a crowd of runs gets plain lines and no questions.
+func (a *app) attend(ctx, interrupted context.Context, rt *agentos.Runtime, run *agentos.Run, wait time.Duration, crowd bool) error {
+	s, err := run.Status(ctx)
+	if err != nil {
+		return err
+	}
+	deadline := time.Now().Add(wait)
+	enough := func(s agentos.Status) bool {
+		return s.NeedsPerson() || time.Until(s.Until) > patience && s.Until.After(deadline)
+	}
+	asks := a.in.terminal && a.err.terminal && !a.json && !crowd
+	p := a.newProgress(interrupted, s, crowd)
+	for {
+		var failure error
+		for e, err := range run.Follow(ctx, p.pos, func(ctx context.Context) error { _, err := run.WaitUntil(ctx, enough); return err }) {
+			if failure = err; err == nil {
+				p.show(e)
+			}
+		}
+		p.rest()
+		if s, err = run.Status(ctx); err != nil {
+			return err
+		}
+		switch {
+		case errors.Is(failure, agentos.ErrElsewhere):
+			return a.acknowledge(ctx, run, "left for its own program to run: "+plain(failure.Error()))
+		case failure != nil && !errors.Is(failure, agentos.ErrClosed):
+			a.complain(failure)
+			a.err.printf("Nothing on record is lost. Once that is fixed: %s\n", a.command("resume "+run.ID))
+			if errors.Is(failure, agentos.ErrInvalid) {
+				return exitUsage
+			}
+			return exitFailed
+		case s.State.Ended() || interrupted.Err() != nil:
+		case !enough(s):
+			continue // someone has answered already
+		case asks && len(s.Requests) > 0:
+			if asks, err = a.ask(ctx, interrupted, rt, run, s); err != nil {
+				return err
+			}
+			continue
+		case time.Now().Before(deadline):
+			a.err.printf("%s", a.waits(a.err, s))
+			until, cancel := context.WithDeadline(interrupted, deadline)
+			awaitNews(until, run, s)
+			cancel()
+			continue
+		}
+		return a.conclude(s, p)
+	}
+}
+
+// awaitNews returns when something has happened to a run since s, or ctx ends.
+func awaitNews(ctx context.Context, run *agentos.Run, s agentos.Status) {
+	for range run.Follow(ctx, s.Pos, forever) {
+		return
+	}
+}
+
+func forever(ctx context.Context) error {
+	<-ctx.Done()
+	return nil
+}
+
+// conclude prints where a run has got to, and returns its exit status.
+func (a *app) conclude(s agentos.Status, p *progress) error {
+	switch {
+	case a.json:
+		if err := printJSON(a.out, s); err != nil {
+			return err
+		}
+	case s.State == journal.Completed && !p.printed(s.Text()):
+		a.answer(s.Text())
+	}
+	a.err.printf("%s\n%s", a.headline(a.err, s), a.waits(a.err, s))
+	switch {
+	case s.State == journal.Completed:
+		return nil
+	case s.State.Ended():
+		return exitFailed
+	}
+	return exitWaiting
+}
+
+// answer prints text as it is, unless a terminal would obey it.
+func (a *app) answer(text string) {
+	if a.out.terminal {
+		text = plain(text)
+	}
+	if len(text) == 0 || text[len(text)-1] != '\n' {
+		text += "\n"
+	}
+	a.out.printf("%s", text)
+}

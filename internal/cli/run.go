@@ -1,0 +1,182 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/agentos/agentos"
+	"github.com/agentos/agentos/journal"
+)
+
+// startFlags are the flags of the commands that start runs.
+type startFlags struct {
+	model, tenant string
+	vars          []string
+}
+
+func (f *startFlags) add(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.model, "model", "", "use this `MODEL`: a name from the config, or provider/name")
+	cmd.Flags().StringVar(&f.tenant, "tenant", agentos.DefaultTenant, "the `TENANT` that the run is for")
+	cmd.Flags().StringArrayVar(&f.vars, "var", nil, "give the policy a value, as `NAME=VALUE`")
+}
+
+// prepare returns the config for one agent, and the options for its runs.
+func (a *app) prepare(agent string, f startFlags) (agentos.Config, []agentos.Option, error) {
+	vars := map[string]string{}
+	for _, pair := range f.vars {
+		name, value, ok := strings.Cut(pair, "=")
+		if !ok || name == "" {
+			return agentos.Config{}, nil, misuse("--var takes NAME=VALUE, not %q", pair)
+		}
+		vars[name] = value
+	}
+	l := a.loader()
+	l.Only, l.Model = agent, f.model
+	cfg, err := a.load(l)
+	return cfg, []agentos.Option{agentos.WithTenant(f.tenant), agentos.WithVars(vars)}, err
+}
+
+func (a *app) runCommand() *cobra.Command {
+	var start startFlags
+	var drive driveFlags
+	var key string
+	cmd := &cobra.Command{
+		Use:   "run NAME [PROMPT]",
+		Short: "Run an agent until it ends or waits",
+		Long:  "Run an agent until it ends or waits. Piped stdin is added to the prompt.",
+		Args:  takes(1, -1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if cmd.Flags().Changed("key") && key == "" {
+				return misuse("--key is empty, so it would not keep the run from being repeated")
+			}
+			cfg, options, err := a.prepare(args[0], start)
+			if err != nil {
+				return err
+			}
+			prompt, err := a.prompt(args[1:])
+			if err != nil {
+				return err
+			}
+			return open(cmd.Context(), cfg, func(rt *agentos.Runtime) error {
+				run, err := rt.Start(cmd.Context(), args[0], prompt, append(options, agentos.WithKey(key))...)
+				if err != nil {
+					return err
+				}
+				return a.drive(cmd.Context(), rt, run, drive)
+			})
+		},
+	}
+	cmd.Flags().StringVar(&key, "key", "", "the same `KEY` returns the same run, within a tenant")
+	start.add(cmd)
+	drive.add(cmd)
+	return cmd
+}
+
+// prompt joins the words of the command line and what is piped in.
+func (a *app) prompt(words []string) (string, error) {
+	prompt := strings.Join(words, " ")
+	if !a.in.piped {
+		return prompt, nil
+	}
+	slow := time.AfterFunc(3*time.Second, func() { a.err.printf("Reading the input from stdin, until it is closed.\n") })
+	defer slow.Stop()
+	piped, err := a.in.all()
+	if err != nil {
+		return "", fmt.Errorf("read stdin: %w", err)
+	}
+	if prompt == "" || piped == "" {
+		return prompt + piped, nil
+	}
+	return prompt + "\n\n" + piped, nil
+}
+
+func (a *app) chatCommand() *cobra.Command {
+	var start startFlags
+	var carryOn bool
+	cmd := &cobra.Command{
+		Use:   "chat NAME",
+		Short: "Talk with an agent; each turn is a run",
+		Args:  takes(1, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			cfg, options, err := a.prepare(args[0], start)
+			if err != nil {
+				return err
+			}
+			return open(cmd.Context(), cfg, func(rt *agentos.Runtime) error {
+				var last *agentos.Run
+				if carryOn {
+					latest := journal.Filter{Name: args[0], Origin: cfg.Origin.File, Tenant: start.tenant, Limit: 1}
+					if last, err = latestRun(cmd.Context(), rt, latest); err != nil {
+						return err
+					}
+				}
+				return a.chat(cmd.Context(), rt, args[0], last, options)
+			})
+		},
+	}
+	cmd.Flags().BoolVarP(&carryOn, "continue", "c", false, "go on from this agent's latest run")
+	start.add(cmd)
+	return cmd
+}
+
+func latestRun(ctx context.Context, rt *agentos.Runtime, f journal.Filter) (*agentos.Run, error) {
+	runs, err := rt.Runs(ctx, f)
+	if err != nil {
+		return nil, err
+	}
+	if len(runs) == 0 {
+		return nil, misuse("%s has no earlier run here to continue", f.Name)
+	}
+	return rt.Find(ctx, runs[0].ID)
+}
+
+// chat takes turns until the input ends or a turn has to wait. A turn that is
+// rejected or cancelled does not end the thread.
+func (a *app) chat(ctx context.Context, rt *agentos.Runtime, agent string, last *agentos.Run, options []agentos.Option) error {
+	interrupted, stop := a.onInterrupt(ctx, rt)
+	defer stop()
+	if a.in.terminal {
+		a.err.printf("%s\n", a.err.paint(dim, "Chatting with "+plain(agent)+". Ctrl-D ends; --continue picks it up again."))
+	}
+	for {
+		turn := options
+		if last != nil {
+			if err := a.finishTurn(ctx, interrupted, rt, last); err != nil {
+				return err
+			}
+			turn = append(options[:len(options):len(options)], agentos.After(last.ID))
+		}
+		if a.in.terminal {
+			a.err.printf("\n%s ", a.err.paint(bold, ">"))
+		}
+		text, err := a.in.line(interrupted)
+		switch {
+		case errors.Is(err, io.EOF) || interrupted.Err() != nil:
+			a.err.printf("\n")
+			return nil
+		case err != nil:
+			return err
+		case text == "":
+			continue
+		}
+		if last, err = rt.Start(ctx, agent, text, turn...); err != nil {
+			return err
+		}
+	}
+}
+
+func (a *app) finishTurn(ctx, interrupted context.Context, rt *agentos.Runtime, run *agentos.Run) error {
+	if s, err := run.Status(ctx); err != nil || s.State.Ended() {
+		return err
+	}
+	if err := a.attend(ctx, interrupted, rt, run, 0, false); !errors.Is(err, exitFailed) {
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,134 @@
+package cli
+
+import (
+	"cmp"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/agentos/agentos"
+	"github.com/agentos/agentos/config"
+)
+
+//go:embed starter.yaml
+var starter []byte
+
+//go:embed demo
+var demo embed.FS
+
+const (
+	schemaName   = "agentos.schema.json"
+	demoQuestion = "Why did last night's billing export fail?"
+)
+
+func (a *app) initCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "init",
+		Short: "Write a commented " + config.Name + ", and its schema for editors",
+		Args:  takes(0, 0),
+		RunE: func(*cobra.Command, []string) error {
+			path := cmp.Or(a.file, config.Name)
+			if found, err := config.Find("."); err == nil && a.file == "" {
+				if here, _ := os.Getwd(); filepath.Dir(found) == here {
+					path = filepath.Base(found)
+				}
+			}
+			file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+			if errors.Is(err, fs.ErrExist) {
+				return misuse("%s already exists, and is left as it is", path)
+			} else if err != nil {
+				return err
+			}
+			_, err = file.Write(starter)
+			err = errors.Join(err, file.Close(), os.WriteFile(filepath.Join(filepath.Dir(path), schemaName), config.Schema, 0o644))
+			if err == nil {
+				a.err.printf("Wrote %s and %s. Choose its model, then:\n  agentos run assistant \"What is in this folder?\"\n", plain(path), schemaName)
+			}
+			return err
+		},
+	}
+}
+
+func (a *app) checkCommand() *cobra.Command {
+	var schema bool
+	cmd := &cobra.Command{
+		Use:   "check",
+		Short: "Validate the config, and spend nothing",
+		Args:  takes(0, 0),
+		RunE: func(*cobra.Command, []string) error {
+			if schema {
+				a.out.printf("%s", config.Schema)
+				return nil
+			}
+			l := a.loader()
+			l.Keyless = func(err error) { a.err.printf("note: %s\n", plain(err.Error())) }
+			cfg, err := a.load(l)
+			if err != nil {
+				return err
+			}
+			if err := cfg.Check(); err != nil {
+				return usageError{err}
+			}
+			names := []string{}
+			for _, agent := range cfg.Agents {
+				names = append(names, agent.Name)
+			}
+			if a.json {
+				return printJSON(a.out, struct {
+					File   string   `json:"file"`
+					Agents []string `json:"agents"`
+				}{cfg.Origin.File, names})
+			}
+			a.out.printf("%s is valid. Agents: %s\n", plain(cfg.Origin.File), plain(cmp.Or(strings.Join(names, ", "), "none")))
+			return nil
+		},
+	}
+	cmd.Flags().BoolVar(&schema, "schema", false, "print the JSON Schema of "+config.Name+" instead")
+	return cmd
+}
+
+func (a *app) demoCommand() *cobra.Command {
+	var model string
+	cmd := &cobra.Command{
+		Use:   "demo",
+		Short: "Run a bundled example: no key, no server, no config",
+		Args:  takes(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			dir, err := os.MkdirTemp("", "agentos-demo-")
+			if err != nil {
+				return err
+			}
+			files, _ := fs.Sub(demo, "demo") // the name is valid
+			if err := os.CopyFS(dir, files); err != nil {
+				return fmt.Errorf("copy the demo: %w", err)
+			}
+			a.file = filepath.Join(dir, config.Name)
+			cfg, _, err := a.prepare("detective", startFlags{model: model})
+			if err != nil {
+				return errors.Join(err, os.RemoveAll(dir))
+			}
+			if model == "" {
+				a.err.printf("%s\n", a.err.paint(dim, "The model in this demo is a script that plays answers from a file; --model provider/name uses a real one."))
+			}
+			a.err.printf("%s\n\n> %s\n\n", a.err.paint(dim, "Its tools and journal are real, and its workspace is "+plain(dir)), demoQuestion)
+			return open(cmd.Context(), cfg, func(rt *agentos.Runtime) error {
+				run, err := rt.Start(cmd.Context(), "detective", demoQuestion)
+				if err == nil {
+					err = a.drive(cmd.Context(), rt, run, driveFlags{})
+				}
+				if err == nil {
+					a.err.printf("\nEvery step is on the record: %s\n", a.err.paint(cyan, plain(a.command("logs "+run.ID))))
+				}
+				return err
+			})
+		},
+	}
+	cmd.Flags().StringVar(&model, "model", "", "use a real `MODEL`, as provider/name")
+	return cmd
+}

@@ -1,0 +1,173 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/agentos/agentos"
+	"github.com/agentos/agentos/journal"
+	"github.com/agentos/agentos/model"
+)
+
+// shownSteps is how many of the latest steps show draws.
+const shownSteps = 20
+
+func (a *app) showCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "show ID",
+		Short: "Show a run as a tree, with what it waits on",
+		Args:  takes(1, 1),
+		RunE: a.onRuns(func(ctx context.Context, rt *agentos.Runtime, args []string) error {
+			run, err := rt.Find(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			s, err := run.Status(ctx)
+			if err != nil {
+				return err
+			}
+			if a.json {
+				return printJSON(a.out, s)
+			}
+			t := tree{out: a.out}
+			for e, err := range run.Follow(ctx, 0, nil) {
+				if err != nil {
+					return err
+				}
+				t.add(e)
+			}
+			a.out.printf("%s\n%s%s", a.headline(a.out, s), a.out.fit(t.String()), a.waits(a.out, s))
+			if s.State == journal.Completed {
+				a.out.printf("\n%s", indent("", s.Text()))
+			}
+			return nil
+		}),
+	}
+}
+
+// A tree is a run's input and its latest steps, each with its calls.
+type tree struct {
+	out      *output
+	branches []*branch
+	dropped  int
+	calls    map[string]*leaf
+}
+
+type branch struct {
+	text   string
+	leaves []*leaf
+}
+
+type leaf struct {
+	call  model.Call
+	began time.Time
+	text  string
+}
+
+func (t *tree) add(e journal.Event) {
+	o := t.out
+	switch d := e.Data.(type) {
+	case journal.TaskCreated:
+		t.grow(o.paint(dim, e.Time.Local().Format(time.DateTime)) + " " + line(d.Input, 200))
+	case journal.MessageReceived, journal.ModelFailed, journal.AnswerReturned, journal.ApprovalAnswered:
+		t.grow(line(summary(e), 200))
+	case journal.ModelReplied:
+		b := t.grow(strings.TrimSpace(o.paint(dim, line(d.Spend.Model, 60)+" · "+cost(d.Spend.Totals())) + " " + line(d.Message.Text, 100)))
+		t.calls = map[string]*leaf{}
+		for _, c := range d.Message.Calls {
+			t.calls[c.ID] = &leaf{call: c, text: o.paint(yellow, "· ") + callLabel(o, c)}
+			b.leaves = append(b.leaves, t.calls[c.ID])
+		}
+	case journal.ToolStarted:
+		l := t.calls[d.Call]
+		l.began, l.text = e.Time, o.paint(cyan, "▸ ")+callLabel(o, l.call)
+	case journal.ToolFinished:
+		l := t.calls[d.Call]
+		l.text = finishedCall(o, l.call, d, l.began, e.Time)
+	}
+}
+
+func (t *tree) grow(text string) *branch {
+	if len(t.branches) > shownSteps {
+		t.branches = append(t.branches[:1], t.branches[2:]...)
+		t.dropped++
+	}
+	t.branches = append(t.branches, &branch{text: text})
+	return t.branches[len(t.branches)-1]
+}
+
+func (t *tree) String() string {
+	var text strings.Builder
+	fork := func(i, n int) (here, below string) {
+		if i == n-1 {
+			return "└─ ", "   "
+		}
+		return "├─ ", "│  "
+	}
+	for i, b := range t.branches {
+		if i == 1 && t.dropped > 0 {
+			fmt.Fprintf(&text, "├─ … %d more in the logs\n", t.dropped)
+		}
+		here, below := fork(i, len(t.branches))
+		text.WriteString(here + b.text + "\n")
+		for j, l := range b.leaves {
+			here, _ := fork(j, len(b.leaves))
+			text.WriteString(below + here + l.text + "\n")
+		}
+	}
+	return text.String()
+}
+
+func (a *app) logsCommand() *cobra.Command {
+	var follow bool
+	var blob string
+	cmd := &cobra.Command{
+		Use:   "logs ID",
+		Short: "Print a run's events",
+		Args:  takes(1, 1),
+		RunE: a.onRuns(func(ctx context.Context, rt *agentos.Runtime, args []string) error {
+			run, err := rt.Find(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			if blob != "" {
+				return a.printBlob(ctx, rt, blob)
+			}
+			var during func(context.Context) error
+			if follow {
+				during = forever
+			}
+			for e, err := range run.Follow(ctx, 0, during) {
+				switch {
+				case err != nil:
+				case a.json:
+					err = printJSON(a.out, e)
+				default:
+					a.out.printf("%4d %s %-18s %s\n", e.Seq, a.out.paint(dim, e.Time.Local().Format("15:04:05.000")), e.Data.Type().Name, line(summary(e), 240))
+				}
+				if err != nil {
+					return err
+				}
+			}
+			return nil
+		}),
+	}
+	cmd.Flags().BoolVar(&follow, "follow", false, "keep printing until the run ends")
+	cmd.Flags().StringVar(&blob, "blob", "", "print the whole output that an event names by this `HASH`")
+	return cmd
+}
+
+func (a *app) printBlob(ctx context.Context, rt *agentos.Runtime, hash string) error {
+	data, err := rt.Blob(ctx, hash)
+	if errors.Is(err, journal.ErrNotFound) {
+		return usageError{err}
+	} else if err == nil {
+		a.answer(string(data))
+	}
+	return err
+}

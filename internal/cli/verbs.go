@@ -1,0 +1,170 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/agentos/agentos"
+	"github.com/agentos/agentos/journal"
+)
+
+func (a *app) verdictCommands() []*cobra.Command {
+	verb := func(verdict journal.Verdict, short, message string) (*cobra.Command, *agentos.Decision) {
+		d := &agentos.Decision{Verdict: verdict}
+		var drive driveFlags
+		cmd := &cobra.Command{
+			Use:   string(verdict) + " ID",
+			Short: short,
+			Long:  short + ", then go on as resume does.\n\nID is a request's, or a run's if it has only one open.",
+			Args:  takes(1, 1),
+			RunE: a.onRuns(func(ctx context.Context, rt *agentos.Runtime, args []string) error {
+				run, err := rt.Decide(ctx, args[0], *d)
+				if err != nil {
+					return err
+				}
+				return a.drive(ctx, rt, run, drive)
+			}),
+		}
+		cmd.Flags().StringVarP(&d.Message, "message", "m", "", message)
+		cmd.Flags().BoolVar(&d.All, "all", false, "answer every open request, except calls in doubt")
+		drive.add(cmd)
+		return cmd, d
+	}
+	approve, d := verb(agentos.Approve, "Let a call go ahead, or an escalated run try again", "the answer to a question, or a remark for the record")
+	approve.Flags().BoolVar(&d.Happened, "happened", false, "the call in doubt took effect")
+	approve.Flags().BoolVar(&d.Retry, "retry", false, "the call in doubt did not take effect: run it again")
+	reject, _ := verb(agentos.Reject, "Fail the run", "the reason")
+	revise, _ := verb(agentos.Revise, "Decline a call and tell the model what to do instead", "the feedback for the model")
+	escalate, d := verb(agentos.Escalate, "Pass a request to a higher role or a stronger model", "a remark for whoever gets it")
+	escalate.Flags().StringVar(&d.Role, "role", "", "the `ROLE` that should decide (default admin)")
+	escalate.Flags().StringVar(&d.Model, "model", "", "decline the request, and go on with this `MODEL`")
+	return []*cobra.Command{approve, reject, revise, escalate}
+}
+
+func (a *app) resumeCommand() *cobra.Command {
+	var drive driveFlags
+	cmd := &cobra.Command{
+		Use:   "resume [ID]",
+		Short: "Drive a run on, or every unfinished run that nobody has",
+		Args:  takes(0, 1),
+		RunE: a.onRuns(func(ctx context.Context, rt *agentos.Runtime, args []string) error {
+			if len(args) == 0 {
+				return a.resumeAll(ctx, rt, drive)
+			}
+			run, err := rt.Resume(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			return a.drive(ctx, rt, run, drive)
+		}),
+	}
+	drive.add(cmd)
+	return cmd
+}
+
+// maxResumed is how many runs a bare resume drives at once.
+const maxResumed = 64
+
+// resumeAll ends no pause. Its status is that of the run which did worst.
+func (a *app) resumeAll(ctx context.Context, rt *agentos.Runtime, f driveFlags) error {
+	runs, err := rt.Runs(ctx, journal.Filter{States: journal.Unfinished})
+	if err != nil {
+		return err
+	}
+	runs = slices.DeleteFunc(runs, func(s agentos.Status) bool { return s.State == journal.Running && !s.Orphaned })
+	if len(runs) == 0 || f.detach {
+		a.err.printf("Nothing to resume.\n")
+		return nil
+	}
+	interrupted, stop := a.onInterrupt(ctx, rt)
+	defer stop()
+	var wg sync.WaitGroup
+	slots, errs := make(chan struct{}, maxResumed), make([]error, len(runs))
+	for i, s := range slices.Backward(runs) {
+		slots <- struct{}{}
+		wg.Go(func() {
+			defer func() { <-slots }()
+			var run *agentos.Run
+			if run, errs[i] = rt.Find(ctx, s.ID); errs[i] == nil {
+				errs[i] = a.attend(ctx, interrupted, rt, run, time.Duration(f.wait), len(runs) > 1)
+			}
+		})
+	}
+	wg.Wait()
+	rank := func(err error) int {
+		if code, ok := errors.AsType[exit](err); ok || err == nil {
+			return slices.Index([]exit{exitOK, exitWaiting, exitFailed, exitUsage}, code)
+		}
+		return 4
+	}
+	return slices.MaxFunc(errs, func(x, y error) int { return cmp.Compare(rank(x), rank(y)) })
+}
+
+func (a *app) sendCommand() *cobra.Command {
+	var drive driveFlags
+	cmd := &cobra.Command{
+		Use:   "send ID TEXT",
+		Short: "Tell a run something; an ended one gets a follow-up",
+		Args:  takes(2, -1),
+		RunE: a.onRuns(func(ctx context.Context, rt *agentos.Runtime, args []string) error {
+			run, delivery, err := rt.Send(ctx, args[0], strings.Join(args[1:], " "))
+			if err != nil {
+				return err
+			}
+			if delivery == agentos.Queued && drive.wait == 0 {
+				return a.acknowledge(ctx, run, "hears it at its next step")
+			}
+			return a.drive(ctx, rt, run, drive)
+		}),
+	}
+	drive.add(cmd)
+	return cmd
+}
+
+func (a *app) pauseCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "pause ID",
+		Short: "Stop a run at the next safe point",
+		Args:  takes(1, 1),
+		RunE: a.onRuns(func(ctx context.Context, rt *agentos.Runtime, args []string) error {
+			run, err := rt.Pause(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			return a.acknowledge(ctx, run, "starts nothing new until: "+a.command("resume "+run.ID))
+		}),
+	}
+}
+
+// cancelTimeout is how long cancel waits for a run's worker to end it.
+const cancelTimeout = 15 * time.Second
+
+func (a *app) cancelCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "cancel ID",
+		Short: "Stop a run now, its processes included",
+		Args:  takes(1, 1),
+		RunE: a.onRuns(func(ctx context.Context, rt *agentos.Runtime, args []string) error {
+			run, err := rt.Cancel(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			waiting, stop := context.WithTimeout(ctx, cancelTimeout)
+			defer stop()
+			s, err := run.WaitUntil(waiting, func(agentos.Status) bool { return false })
+			if errors.Is(err, context.DeadlineExceeded) {
+				return a.acknowledge(ctx, run, "the cancel is on record, but its worker has not answered yet")
+			} else if err != nil {
+				return err
+			}
+			return a.acknowledge(ctx, run, line(s.Reason, 1000))
+		}),
+	}
+}
