@@ -112,7 +112,8 @@ func (e *Engine) Create(ctx context.Context, created journal.TaskCreated, drive 
 	if !fresh {
 		return "", ErrClosed
 	}
-	w, err := e.newWorker(ctx, s, journal.Task{ID: id, Run: id, Definition: created.Definition})
+	s.task = journal.Task{ID: id, Run: id, Definition: created.Definition}
+	w, err := e.newWorker(ctx, s, s.task)
 	if err == nil {
 		w.blobs = blobs
 		w.note(0, created)

@@ -101,6 +101,7 @@ func (e *Engine) attend(s *session, w *worker) {
 		}
 		if err != nil && !overtaken(err) {
 			e.discharge(s, err)
+			e.bus.changed(journal.Change{Task: s.id, Run: s.task.Run, Own: true}) // so that whoever waits meets the error too
 			return
 		}
 	}

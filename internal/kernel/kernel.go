@@ -83,7 +83,7 @@ func (k *Kernel) Next(p *Program, g Gates) Command {
 	case slices.ContainsFunc(k.Requests, isStuck):
 		return k.await()
 	case k.Claims >= maxClaims:
-		return k.escalate("its worker died %d times in a row with no progress", k.Claims-1)
+		return k.escalate("claimed %d times with no progress: it may be what kills its worker", k.Claims)
 	case k.Asking != nil:
 		return Wait{}
 	case len(k.Calls) > 0:

@@ -1,0 +1,125 @@
+package journaltest
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/agentos/agentos/journal"
+	"github.com/agentos/agentos/model"
+)
+
+func (s *suite) ids(f journal.Filter) string {
+	s.Helper()
+	var ids []string
+	for _, t := range must(s.Tasks(s.Context(), f))(s) {
+		ids = append(ids, t.ID)
+	}
+	return strings.Join(ids, " ")
+}
+
+func runOrder(s *suite) {
+	s.start("root")
+	s.start("other")
+	child := appending("child", 0, 0, journal.TaskCreated{})
+	child.Events[0].Run = "root"
+	s.is(s.Append(s.Context(), child), nil)
+	s.is(s.add("root", step), nil)
+	s.is(s.add("child", journal.TaskClaimed{}), nil)
+
+	var order []string
+	all := s.events(journal.Query{Run: "root"})
+	for _, e := range all {
+		order = append(order, fmt.Sprint(e.Task, e.Seq))
+	}
+	equal(s, order, []string{"root1", "root2", "child1", "root3", "child2"})
+	equal(s, s.events(journal.Query{Run: "root", After: all[2].Pos}), all[3:])
+}
+
+func filters(s *suite) {
+	s.start("abc")
+	s.start("bcd")
+	s.is(s.Append(s.Context(), appending("x%z", 0, 0, journal.TaskCreated{Name: "other", Origin: "file"})), nil)
+	s.is(s.add("bcd", journal.TaskParked{State: journal.Blocked, Until: epoch}), nil)
+
+	equal(s, s.ids(journal.Filter{}), "x%z bcd abc")
+	equal(s, s.ids(journal.Filter{Limit: 1}), "x%z")
+	equal(s, s.ids(journal.Filter{Part: "bc"}), "bcd abc")
+	equal(s, s.ids(journal.Filter{Part: "%"}), "x%z")
+	equal(s, s.ids(journal.Filter{Name: "other"}), "x%z")
+	equal(s, s.ids(journal.Filter{Origin: "file"}), "x%z")
+	equal(s, s.ids(journal.Filter{States: []journal.State{journal.Ready, journal.Running}, Tenant: "t"}), "abc")
+	equal(s, s.ids(journal.Filter{Due: epoch.Add(-time.Second)}), "")
+	equal(s, s.ids(journal.Filter{Due: epoch}), "bcd")
+	s.is(s.add("bcd", journal.TimerFired{}), nil)
+	equal(s, s.ids(journal.Filter{Due: epoch}), "")
+}
+
+func caches(s *suite) {
+	s.start("a")
+	_, err := s.Checkpoint(s.Context(), "a")
+	s.is(err, journal.ErrNotFound)
+	blob := journal.NewBlob([]byte(strings.Repeat("\x00\xff", 1<<20)))
+	for seq := int64(2); seq < 4; seq++ {
+		a := appending("a", seq, 1, step)
+		a.Blobs, a.Checkpoint = []journal.Blob{blob}, []byte{byte(seq)}
+		s.is(s.Append(s.Context(), a), nil)
+		equal(s, must(s.Checkpoint(s.Context(), "a"))(s), journal.Checkpoint{Seq: seq + 1, Pos: a.Events[0].Pos, State: a.Checkpoint})
+	}
+	equal(s, slices.Equal(must(s.Blob(s.Context(), blob.Hash))(s), blob.Data), true)
+}
+
+// rebuild throws seeded events at some tasks, whether or not they are legal,
+// and then folds those that were stored.
+func rebuild(s *suite) {
+	random := rand.New(rand.NewPCG(1, 2))
+	spend := func() journal.Spend {
+		usage := &model.Usage{Input: random.Int64N(999), Cached: random.Int64N(99), CacheWrite: random.Int64N(9), Output: random.Int64N(99)}
+		return []journal.Spend{{Model: "priced", Usage: usage, USD: new(random.Float64())}, {Model: "priced"}, {Model: "free", Usage: usage}, {Model: "silent"}}[random.IntN(4)]
+	}
+	for i := range 12 {
+		id := fmt.Sprint("task", i)
+		s.is(s.Append(s.Context(), appending(id, 0, 0, journal.TaskCreated{Name: fmt.Sprint("agent", i%2), Tenant: fmt.Sprint("tenant", i%3)})), nil)
+		for range 40 {
+			choices := []journal.Payload{
+				journal.TaskClaimed{Worker: "w"}, journal.TaskClaimed{Worker: "v"}, step, request, approve, blocked,
+				journal.ModelReplied{Spend: spend()}, journal.ModelFailed{Spend: new(spend())}, journal.ModelFailed{}, journal.ModelInterrupted{Spend: spend()},
+				journal.PauseRequested{}, journal.ResumeRequested{}, journal.TaskParked{State: journal.Blocked, Until: epoch},
+			}
+			t := s.task(id)
+			a := appending(id, t.Seq, t.Epoch, choices[random.IntN(len(choices))])
+			a.Events[0].Time = epoch.AddDate(0, 0, random.IntN(3))
+			_ = s.Append(s.Context(), a)
+		}
+		if i%2 == 0 {
+			_ = s.add(id, journal.TaskEnded{State: journal.Completed, Output: []byte(`"done"`)})
+		}
+	}
+
+	sums := map[journal.Grouping]map[string]journal.Totals{journal.ByModel: {}, journal.ByAgent: {}, journal.ByTenant: {}, journal.ByDay: {}}
+	for _, stored := range must(s.Tasks(s.Context(), journal.Filter{}))(s) {
+		var folded journal.Task
+		for _, e := range s.events(journal.Query{Task: stored.ID}) {
+			s.is(folded.Apply(e), nil)
+			if spent, ok := journal.Spent(e.Data); ok {
+				for by, name := range map[journal.Grouping]string{
+					journal.ByModel: spent.Model, journal.ByAgent: folded.Name, journal.ByTenant: folded.Tenant, journal.ByDay: e.Time.Format(time.DateOnly),
+				} {
+					sums[by][name] = sums[by][name].Plus(spent.Totals())
+				}
+			}
+		}
+		equal(s, stored, folded)
+	}
+	equal(s, len(sums[journal.ByModel]), 3)
+	for by, want := range sums {
+		var rows []journal.UsageRow
+		for _, name := range slices.Sorted(maps.Keys(want)) {
+			rows = append(rows, journal.UsageRow{Name: name, Totals: want[name]})
+		}
+		equal(s, must(s.Usage(s.Context(), by))(s), rows)
+	}
+}
