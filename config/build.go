@@ -73,7 +73,7 @@ func (b *builder) config(agents []string) agentos.Config {
 	}
 	cfg.Secrets = append(b.vars.secrets(), b.fileSecrets()...)
 	cfg.Models = func(name string) (model.Model, error) {
-		other := b.Loader.builder(b.file)
+		other := b.builder(b.file)
 		m := other.model(name)
 		return m, other.err()
 	}
@@ -88,7 +88,7 @@ func (b *builder) config(agents []string) agentos.Config {
 // fileSecrets returns the secrets of every model and tool in the file. An agent
 // that has none of them could still read them there, or in the output of another.
 func (b *builder) fileSecrets() []string {
-	all := b.Loader.builder(b.file)
+	all := b.builder(b.file)
 	for _, m := range b.Models {
 		all.hide(all.secret(m.APIKey), minSecret)
 	}

@@ -72,6 +72,7 @@ type Loader struct {
 	// Keyless, if set, hears of each model that lacks its usual key, which is then no error.
 	Keyless func(error)
 	// Warn, if set, hears of a broken file that a task in flight goes on without.
+	// Until it is mended, each of the task's calls needs approval.
 	Warn func(error)
 }
 

@@ -57,8 +57,11 @@ func (l Loader) restore(data []byte) (agentos.Config, error) {
 		f.follow(now, s)
 		secrets = l.builder(now).fileSecrets()
 	} else {
-		if !errors.Is(err, fs.ErrNotExist) && l.Warn != nil {
-			l.Warn(fmt.Errorf("the task keeps the policy and models that it began with, because its config is broken: %w", err))
+		if !errors.Is(err, fs.ErrNotExist) {
+			f.Policy = cautious(f.Policy)
+			if l.Warn != nil {
+				l.Warn(fmt.Errorf("every call needs approval until the config is mended: %w", err))
+			}
 		}
 		if f.vars, err = readVariables(f.dir()); err != nil {
 			return agentos.Config{}, err
@@ -82,4 +85,16 @@ func (f *file) follow(now *file, s source) {
 		agent.Model = current.Model
 		f.Agents[s.Agent] = agent
 	}
+}
+
+// cautious returns a policy that denies what rules deny, and asks about all else.
+// It stands in for a policy that cannot be read, and may be stricter than rules.
+func cautious(rules []agentos.Rule) []agentos.Rule {
+	rules = append(rules, agentos.Rule{When: "true", Then: agentos.Ask})
+	for i := range rules {
+		if rules[i].Then == agentos.Allow {
+			rules[i].Then = agentos.Ask
+		}
+	}
+	return rules
 }

@@ -2,6 +2,7 @@ package config
 
 import (
 	"path/filepath"
+	"slices"
 	"strconv"
 	"time"
 
@@ -44,7 +45,7 @@ func (b *builder) tool(name string) tool.Tool {
 
 func (b *builder) words(words []string, path ...string) (expanded []string) {
 	for i, word := range words {
-		expanded = append(expanded, b.text(word, append(path[:len(path):len(path)], strconv.Itoa(i))...))
+		expanded = append(expanded, b.text(word, append(slices.Clip(path), strconv.Itoa(i))...))
 	}
 	return expanded
 }

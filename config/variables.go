@@ -87,6 +87,8 @@ func (v variables) expand(text string, used func(value string)) (string, error) 
 			return value
 		case value == "" && fallback != "":
 			return fallback[2:]
+		case !set && (strings.HasPrefix(name, "models.") || strings.HasPrefix(name, "tools.")):
+			errs = append(errs, errors.New("its value was written in the config, and is kept nowhere else: put it back there"))
 		case !set:
 			errs = append(errs, fmt.Errorf("%s is not set: export it, or put it in the .env beside the config (to leave it for a shell, write $%s)", ref, ref))
 		}

@@ -58,7 +58,15 @@ func Read[T any](path string, s *schema.Schema, into *T) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &File{path: path}
+	f, err := decode(path, text, s, into)
+	if before, _, found := strings.Cut(text, "\u00a0"); found && err != nil {
+		err = fmt.Errorf("%w\n%s:%d: this line has a no-break space, which YAML does not read as a space", err, path, 1+strings.Count(before, "\n"))
+	}
+	return f, err
+}
+
+func decode[T any](path, text string, s *schema.Schema, into *T) (f *File, err error) {
+	f = &File{path: path}
 	if f.root, err = parse(text); err != nil {
 		return nil, fmt.Errorf("%s:%w", path, err)
 	}

@@ -111,7 +111,7 @@ func (b *builder) build(yaml ast.Node, depth int) (*node, error) {
 	case *ast.AliasNode:
 		return b.alias(n.line, v.Value.GetToken().Value)
 	case *ast.TagNode:
-		return nil, fmt.Errorf("%d: tags such as %s mean nothing here: quote text that starts with !", n.line, n.text)
+		return nil, fmt.Errorf("%d: tags such as %s mean nothing here: text that starts with ! needs quotes", n.line, n.text)
 	case *ast.StringNode:
 		n.text = v.Value
 	case *ast.LiteralNode:

@@ -1,0 +1,116 @@
+package config
+
+import (
+	"maps"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/go-json-experiment/json"
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/agentos/agentos"
+)
+
+func load(t *testing.T, yaml, env string) (agentos.Config, error) {
+	dir := t.TempDir()
+	for name, text := range map[string]string{Name: yaml, ".env": env} {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return Loader{Home: t.TempDir(), Keyless: func(error) {}}.Load(filepath.Join(dir, Name))
+}
+
+func TestMistakesHaveALineAndAHint(t *testing.T) {
+	const agent = "agents:\n  a:\n    model: openai/m\n"
+	for yaml, want := range map[string]string{
+		"":                                      `:1: the file is empty`,
+		"agnets: {}":                            `:1: unknown key "agnets": did you mean "agents"?`,
+		"agents:\n\ta: {}":                      `takes spaces`,
+		"agents:\n  a:\u00a0{}":                 `:2: this line has a no-break space`,
+		"agents:\n  a: {}":                      `:2: agents.a: needs model`,
+		"models:\n  m: opnai/x":                 `:2: models.m: unknown provider "opnai": did you mean "openai"?`,
+		agent + "    tools: [read_fil]":         `:4: agents.a.tools[0]: unknown tool "read_fil": did you mean "read_file"?`,
+		agent + "    tools: read_file":          `:4: agents.a.tools: needs a list, not text, such as`,
+		agent + "    model: openai/n":           `:4: mapping key "model" already defined`,
+		agent + "    instructions: ${NOT_SET_}": `:4: agents.a.instructions: ${NOT_SET_} is not set`,
+		agent + "    instructions: caf\xe9":     `:4: this is not UTF-8`,
+		agent + "---\npolicy: []":               `:5: a second document`,
+		agent + "policy: *rules":                `:4: *rules names no anchor`,
+
+		"tools:\n  t: {command: [x], timeout: 5}":                     `:2: tools.t.timeout: "5" is not a length of time`,
+		"tools:\n  t: {command: [x], effect: raed}":                   `:2: tools.t.effect: unknown value "raed": did you mean "read"?`,
+		"policy:\n- {when: 'tool.name ==', then: deny}":               `:2: policy[0].when:`,
+		"policy:\n- {when: 'tool.name == \"read_fil\"', then: deny}":  `did you mean "read_file"?`,
+		agent + "    tools: [t]\ntools:\n  t: {command: [./gone.sh]}": `:6: tools.t: command:`,
+	} {
+		if _, err := load(t, yaml, ""); err == nil || !strings.Contains(err.Error(), Name+":") || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %s", yaml, err, want)
+		}
+	}
+}
+
+func TestABrokenEnvFileIsNotQuoted(t *testing.T) {
+	_, err := load(t, "agents: {}", "A=1\nB=\"hunter2\n")
+	if err == nil || !strings.Contains(err.Error(), ".env:2:") || strings.Contains(err.Error(), "hunter2") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestFilesLoadHoweverTheyWereSaved(t *testing.T) {
+	const yaml = "agents:\n  a:\n    model: openai/m\n    instructions: |\n      Grüße\n      ${GREETED_}\npolicy:\n- {when: true, then: deny}\n"
+	utf16 := func(order unicode.Endianness) func(string) string {
+		return func(text string) string {
+			text, _ = unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(text)
+			return text
+		}
+	}
+	for name, save := range map[string]func(string) string{
+		"BOM":      func(text string) string { return "\ufeff" + text },
+		"CRLF":     strings.NewReplacer("\n", "\r\n").Replace,
+		"case":     strings.NewReplacer("agents", "Agents", "deny", "DENY", "openai", "OpenAI").Replace,
+		"UTF-16LE": utf16(unicode.LittleEndian),
+		"UTF-16BE": utf16(unicode.BigEndian),
+	} {
+		cfg, err := load(t, save(yaml), save("GREETED_=世界\n"))
+		if err != nil {
+			t.Errorf("%s: %v", name, err)
+		} else if got := cfg.Origin.Expand(cfg.Agents[0].Instructions); got != "Grüße\n世界\n" || cfg.Policy[0].Then != agentos.Deny {
+			t.Errorf("%s: got %q and %v", name, got, cfg.Policy)
+		}
+	}
+}
+
+func TestTheSchemaAndTheStructsHaveTheSameKeys(t *testing.T) {
+	type object struct {
+		Properties map[string]object `json:"properties"`
+		Defs       map[string]object `json:"$defs"`
+	}
+	var root object
+	if err := json.Unmarshal(Schema, &root); err != nil {
+		t.Fatal(err)
+	}
+	for typ, o := range map[reflect.Type]object{
+		reflect.TypeFor[document]():     root,
+		reflect.TypeFor[modelSpec]():    root.Defs["model"],
+		reflect.TypeFor[priceSpec]():    root.Defs["model"].Properties["price"],
+		reflect.TypeFor[toolSpec]():     root.Defs["tool"],
+		reflect.TypeFor[agentSpec]():    root.Defs["agent"],
+		reflect.TypeFor[budgetSpec]():   root.Defs["agent"].Properties["budget"],
+		reflect.TypeFor[agentos.Rule](): root.Defs["rule"],
+	} {
+		var keys []string
+		for field := range typ.Fields() {
+			key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+			keys = append(keys, key)
+		}
+		slices.Sort(keys)
+		if want := slices.Sorted(maps.Keys(o.Properties)); !slices.Equal(keys, want) {
+			t.Errorf("%s has %v, and the schema %v", typ, keys, want)
+		}
+	}
+}
