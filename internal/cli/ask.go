@@ -41,9 +41,10 @@ func (a *app) ask(ctx, interrupted context.Context, rt *agentos.Runtime, run *ag
 	asking, stop := context.WithCancel(interrupted)
 	defer stop()
 	go func() {
-		awaitNews(asking, run, s)
+		_ = awaitNews(asking, run, s) // the caller meets the same error when it follows the run again
 		stop()
 	}()
+	a.in.discard(asking)
 	a.err.printf("\n%s", request(a.err, r))
 	d, answered := a.decision(asking, r)
 	if !answered {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/user"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -40,6 +41,7 @@ type app struct {
 	in       *input
 	out, err *output
 	parsed   bool // the command line was accepted
+	warned   sync.Map
 }
 
 // Main runs the command line and returns its exit status.
@@ -110,7 +112,14 @@ func takes(least, most int) cobra.PositionalArgs {
 	}
 }
 
-func (a *app) loader() config.Loader { return config.Loader{Home: a.home, Warn: a.complain} }
+func (a *app) loader() config.Loader { return config.Loader{Home: a.home, Warn: a.warn} }
+
+// warn says each thing once, however often a config is read.
+func (a *app) warn(err error) {
+	if _, said := a.warned.LoadOrStore(err.Error(), true); !said {
+		a.complain(err)
+	}
+}
 
 // load reads the config file that the command line names or finds.
 func (a *app) load(l config.Loader) (cfg agentos.Config, err error) {

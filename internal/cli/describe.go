@@ -15,7 +15,7 @@ func (a *app) headline(o *output, s agentos.Status) string {
 	if s.State != journal.Completed && len(s.Requests) == 0 {
 		text += ": " + line(s.Reason, 1000)
 	}
-	return text + o.paint(dim, fmt.Sprintf(" · %s %s · %s", line(s.Name, 60), s.ID, spent(s.Usage)))
+	return o.wrap(text + o.paint(dim, fmt.Sprintf(" · %s %s · %s", line(s.Name, 60), s.ID, spent(s.Usage))))
 }
 
 // request shows all that a person is asked to decide on, with nothing cut.
@@ -42,7 +42,11 @@ func request(o *output, r journal.Request) string {
 func (a *app) waits(o *output, s agentos.Status) string {
 	var text strings.Builder
 	offer := func(words, why string) {
-		fmt.Fprintf(&text, "  %s  %s\n", o.paint(cyan, plain(a.command(words))), o.paint(dim, "# "+why))
+		command, remark := "  "+o.paint(cyan, plain(a.command(words))), "  "+o.paint(dim, "# "+why)
+		if o.overflows(command + remark) {
+			remark = "\n" + o.wrap("  "+remark)
+		}
+		text.WriteString(command + remark + "\n")
 	}
 	for _, r := range s.Requests {
 		text.WriteString(request(o, r))

@@ -95,7 +95,7 @@ func (a *app) attend(ctx, interrupted context.Context, rt *agentos.Runtime, run 
 	enough := func(s agentos.Status) bool {
 		return s.NeedsPerson() || time.Until(s.Until) > patience && s.Until.After(deadline)
 	}
-	asks := a.in.terminal && a.err.terminal && !a.json && !crowd
+	asks := a.in.terminal && a.err.screen && !a.json && !crowd
 	p := a.newProgress(interrupted, s, crowd)
 	for {
 		var failure error
@@ -129,8 +129,10 @@ func (a *app) attend(ctx, interrupted context.Context, rt *agentos.Runtime, run 
 		case time.Now().Before(deadline):
 			a.err.printf("%s", a.waits(a.err, s))
 			until, cancel := context.WithDeadline(interrupted, deadline)
-			awaitNews(until, run, s)
-			cancel()
+			err := awaitNews(until, run, s)
+			if cancel(); err != nil {
+				return err
+			}
 			continue
 		}
 		return a.conclude(s, p)
@@ -138,10 +140,13 @@ func (a *app) attend(ctx, interrupted context.Context, rt *agentos.Runtime, run 
 }
 
 // awaitNews returns when something has happened to a run since s, or ctx ends.
-func awaitNews(ctx context.Context, run *agentos.Run, s agentos.Status) {
-	for range run.Follow(ctx, s.Pos, forever) {
-		return
+func awaitNews(ctx context.Context, run *agentos.Run, s agentos.Status) error {
+	for _, err := range run.Follow(ctx, s.Pos, forever) {
+		if ctx.Err() == nil {
+			return err
+		}
 	}
+	return nil
 }
 
 func forever(ctx context.Context) error {
@@ -171,7 +176,7 @@ func (a *app) conclude(s agentos.Status, p *progress) error {
 
 // answer prints text as it is, unless a terminal would obey it.
 func (a *app) answer(text string) {
-	if a.out.terminal {
+	if a.out.screen {
 		text = plain(text)
 	}
 	if len(text) == 0 || text[len(text)-1] != '\n' {

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"time"
 
 	"golang.org/x/term"
 	"golang.org/x/text/encoding/unicode"
@@ -59,5 +60,15 @@ func (in *input) line(ctx context.Context) (string, error) {
 		return l.text, l.err
 	case <-ctx.Done():
 		return "", ctx.Err()
+	}
+}
+
+// discard drops the lines typed so far, which must not answer a question that
+// has not been shown yet.
+func (in *input) discard(ctx context.Context) {
+	for err := error(nil); err == nil; {
+		brief, cancel := context.WithTimeout(ctx, 100*time.Millisecond)
+		_, err = in.line(brief)
+		cancel()
 	}
 }

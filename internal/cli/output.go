@@ -16,16 +16,18 @@ import (
 // An output is stdout or stderr. Text from users, models and tools must pass
 // through [plain] or [line] before it gets here.
 type output struct {
-	file             *os.File
-	terminal, colour bool
+	file *os.File
+	// A screen is any terminal. One that is also a terminal here can move its cursor.
+	screen, terminal, colour bool
 
 	mu      sync.Mutex
 	failure error // the first failed write
 }
 
 func newOutput(file *os.File) *output {
-	terminal := term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
-	return &output{file: file, terminal: terminal, colour: terminal && os.Getenv("NO_COLOR") == ""}
+	screen := term.IsTerminal(int(file.Fd()))
+	terminal := screen && os.Getenv("TERM") != "dumb"
+	return &output{file: file, screen: screen, terminal: terminal, colour: terminal && os.Getenv("NO_COLOR") == ""}
 }
 
 func (o *output) Write(p []byte) (int, error) {
@@ -68,15 +70,27 @@ func (o *output) paint(s style, text string) string {
 	return "\x1b[" + string(s) + "m" + text + "\x1b[0m"
 }
 
-// table returns rows as aligned lines. On a terminal they are cut at its edge.
-func (o *output) table(rows [][]string) string {
+// table returns rows as aligned lines.
+func table(rows [][]string) string {
 	var text strings.Builder
 	w := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
 		fmt.Fprintln(w, strings.Join(row, "\t"))
 	}
 	w.Flush()
-	return o.fit(text.String())
+	return text.String()
+}
+
+// overflows reports whether a line of text would pass the edge of a terminal.
+func (o *output) overflows(text string) bool { return o.fit(text) != text }
+
+// wrap breaks prose between words at the edge of the terminal, if there is one.
+func (o *output) wrap(text string) string {
+	if !o.terminal {
+		return text
+	}
+	columns, _ := o.size()
+	return ansi.Wrap(text, columns-1, "")
 }
 
 // fit cuts each line at the edge of the terminal, if there is one.

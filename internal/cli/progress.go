@@ -91,7 +91,11 @@ func (p *progress) show(e journal.Event) {
 		p.call(d.Call, d.Tool).began = e.Time
 	case journal.ToolFinished:
 		c := p.call(d.Call, d.Tool)
-		p.println(finishedCall(p.err, c.Call, d, c.began, e.Time))
+		text := finishedCall(p.err, c.Call, d, c.began, e.Time)
+		if d.Outcome == journal.OK {
+			text = p.err.fit(text)
+		}
+		p.println(text)
 		c.began = time.Time{}
 	case journal.ModelFailed, journal.ModelInterrupted, journal.AnswerReturned, journal.ToolInterrupted, journal.ToolProbed:
 		p.println(p.err.paint(yellow, "! ") + line(summary(e), 400))
@@ -145,7 +149,7 @@ func (p *progress) endLine() {
 
 func (p *progress) println(text string) {
 	p.endLine()
-	p.err.printf("%s%s\n", p.prefix, text)
+	p.err.printf("%s%s\n", p.prefix, p.err.wrap(text))
 }
 
 // rest takes the live tree away, until the next event.

@@ -61,8 +61,26 @@ func (a *app) list(runs []agentos.Status, all bool) error {
 			span(time.Since(s.Updated)), cost(s.Usage), line(holder(s), 32), line(s.Reason, 200),
 		})
 	}
-	a.out.printf("%s", a.out.table(rows))
+	text := table(rows)
+	if a.out.overflows(text) {
+		text = a.whyBelow(rows, runs)
+	}
+	a.out.printf("%s", a.out.fit(text))
 	return nil
+}
+
+// whyBelow is the list for a narrow window: the last column gets lines of its own.
+func (a *app) whyBelow(rows [][]string, runs []agentos.Status) string {
+	for i, row := range rows {
+		rows[i] = row[:len(row)-1]
+	}
+	lines := strings.SplitAfter(table(rows), "\n")
+	for i, s := range runs {
+		if s.State != journal.Completed {
+			lines[i+1] += a.out.wrap("  └ "+line(s.Reason, 200)) + "\n"
+		}
+	}
+	return strings.Join(lines, "")
 }
 
 // holder says who must act for a run to go on.
@@ -107,7 +125,7 @@ func (a *app) usageCommand() *cobra.Command {
 			for _, s := range append(sums, journal.UsageRow{Name: "total", Totals: total}) {
 				rows = append(rows, []string{line(s.Name, 60), fmt.Sprint(s.Calls), fmt.Sprint(s.Input), fmt.Sprint(s.Cached), fmt.Sprint(s.Output), cost(s.Totals)})
 			}
-			a.out.printf("%s", a.out.table(rows))
+			a.out.printf("%s", table(rows))
 			if total.Unknown > 0 {
 				a.out.printf("The usage of %s is unknown: interrupted, or not reported by the provider.\n", count(total.Unknown, "call"))
 			}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -142,7 +143,7 @@ func (a *app) chat(ctx context.Context, rt *agentos.Runtime, agent string, last 
 	interrupted, stop := a.onInterrupt(ctx, rt)
 	defer stop()
 	if a.in.terminal {
-		a.err.printf("%s\n", a.err.paint(dim, "Chatting with "+plain(agent)+". Ctrl-D ends; --continue picks it up again."))
+		a.err.printf("%s\n", a.err.wrap(a.err.paint(dim, "Chatting with "+plain(agent)+". Ctrl-D ends; --continue picks it up again.")))
 	}
 	for {
 		turn := options
@@ -150,7 +151,7 @@ func (a *app) chat(ctx context.Context, rt *agentos.Runtime, agent string, last 
 			if err := a.finishTurn(ctx, interrupted, rt, last); err != nil {
 				return err
 			}
-			turn = append(options[:len(options):len(options)], agentos.After(last.ID))
+			turn = append(slices.Clip(options), agentos.After(last.ID))
 		}
 		if a.in.terminal {
 			a.err.printf("\n%s ", a.err.paint(bold, ">"))

@@ -103,7 +103,7 @@ func spent(t journal.Totals) string {
 		return "no model calls"
 	}
 	text := count(t.Calls, "model call")
-	if t.Unknown < t.Calls {
+	if t.Input+t.Output > 0 {
 		text += " · " + count(t.Input+t.Output, "token")
 	}
 	if t.USD == nil {

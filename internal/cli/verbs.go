@@ -74,12 +74,15 @@ const maxResumed = 64
 
 // resumeAll ends no pause. Its status is that of the run which did worst.
 func (a *app) resumeAll(ctx context.Context, rt *agentos.Runtime, f driveFlags) error {
+	if f.detach {
+		return misuse("resume --detach only ends a pause, so it needs the ID of a run")
+	}
 	runs, err := rt.Runs(ctx, journal.Filter{States: journal.Unfinished})
 	if err != nil {
 		return err
 	}
 	runs = slices.DeleteFunc(runs, func(s agentos.Status) bool { return s.State == journal.Running && !s.Orphaned })
-	if len(runs) == 0 || f.detach {
+	if len(runs) == 0 {
 		a.err.printf("Nothing to resume.\n")
 		return nil
 	}
@@ -119,7 +122,11 @@ func (a *app) sendCommand() *cobra.Command {
 				return err
 			}
 			if delivery == agentos.Queued && drive.wait == 0 {
-				return a.acknowledge(ctx, run, "hears it at its next step")
+				s, err := run.Status(ctx)
+				if err != nil {
+					return err
+				}
+				return a.acknowledge(ctx, run, strings.TrimSpace("hears it at its next step\n"+a.waits(a.err, s)))
 			}
 			return a.drive(ctx, rt, run, drive)
 		}),

@@ -1,0 +1,155 @@
+package cli_test
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/agentos/agentos/internal/mock"
+)
+
+type serverKey struct{}
+
+func server(ts *testscript.TestScript) *mock.Server { return ts.Value(serverKey{}).(*mock.Server) }
+
+// TestScripts runs each scenario in the workspace that [furnish] makes. A scenario
+// also fails if the mock refused a request, or has replies left.
+func TestScripts(t *testing.T) {
+	testscript.Run(t, testscript.Params{
+		Dir: "testdata", RequireExplicitExec: true,
+		Setup: func(env *testscript.Env) error {
+			s := mock.New()
+			env.Defer(func() {
+				s.Close()
+				for _, r := range s.Requests() {
+					if r.Refused != "" {
+						env.T().Fatal("the mock refused a request: ", r.Refused)
+					}
+				}
+				if s.Unplayed() > 0 {
+					env.T().Fatal("replies left: ", s.Unplayed())
+				}
+			})
+			env.Values[serverKey{}], env.Vars = s, append(env.Vars, environment(env.WorkDir, s)...)
+			return furnish(env.WorkDir)
+		},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"exits": exits, "reply": reply, "heard": heard, "latest": latest, "await": await, "nowhere": nowhere,
+			"release": func(ts *testscript.TestScript, _ bool, _ []string) { server(ts).Release() },
+		},
+	})
+}
+
+// exits STATUS ARGS... runs agentos, which must exit with that status.
+func exits(ts *testscript.TestScript, _ bool, args []string) {
+	status, err := 0, ts.Exec("agentos", args[1:]...)
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		status, err = exit.ExitCode(), nil
+	}
+	if ts.Check(err); strconv.Itoa(status) != args[0] {
+		ts.Fatalf("exit status %d", status)
+	}
+}
+
+// reply WORDS... adds a reply to the mock. Each has the same usage.
+func reply(ts *testscript.TestScript, _ bool, words []string) {
+	r := mock.Reply{Usage: &mock.Usage{Input: 1000, Cached: 400, Output: 100}}
+	next := func() (word string) {
+		word, words = words[0], words[1:]
+		return strings.ReplaceAll(word, "<ESC>", "\x1b")
+	}
+	for len(words) > 0 {
+		switch word := next(); word {
+		case "say":
+			r.Text = next()
+		case "call":
+			r.Calls = append(r.Calls, mock.Call{ID: fmt.Sprint("call_", len(r.Calls)), Name: next(), Args: next()})
+		case "id":
+			r.Calls[len(r.Calls)-1].ID = next()
+		case "error":
+			r.Error = next()
+		case "status":
+			r.Status, _ = strconv.Atoi(next())
+		case "retry-after":
+			r.Header = http.Header{"Retry-After": {next()}}
+		case "stop":
+			r.Stop = mock.EndOfTurn
+		case "limit":
+			r.Stop = mock.OutputLimit
+		case "cut":
+			r.Cut = true
+		case "hang":
+			r.Hang = true
+		default:
+			ts.Fatalf("unknown word %q", word)
+		}
+	}
+	server(ts).Add(r)
+}
+
+// heard N waits for the mock's Nth request, which must be its last, and prints it.
+func heard(ts *testscript.TestScript, _ bool, args []string) {
+	n, err := strconv.Atoi(args[0])
+	ts.Check(err)
+	ts.Check(eventually(func() bool { return len(server(ts).Requests()) >= n }))
+	requests := server(ts).Requests()
+	if len(requests) != n {
+		ts.Fatalf("%d requests", len(requests))
+	}
+	fmt.Fprintf(ts.Stdout(), "model: %s\nsystem: %s\n", requests[n-1].Model, requests[n-1].System)
+	for _, m := range requests[n-1].Messages {
+		fmt.Fprintf(ts.Stdout(), "%s: %s\n", m.Role, strings.TrimSpace(m.Text))
+		for _, c := range m.Calls {
+			fmt.Fprintf(ts.Stdout(), "call: %s %s\n", c.Name, c.Args)
+		}
+	}
+}
+
+// latest [STATE] sets $ID to the newest run, once that is in the state, and $PART to a part of it.
+func latest(ts *testscript.TestScript, _ bool, args []string) {
+	ts.Check(eventually(func() bool {
+		all, err := runs(ts.Getenv("AGENTOS_HOME"))
+		if ts.Check(err); len(all) == 0 {
+			return false
+		}
+		ts.Setenv("ID", all[0].ID)
+		ts.Setenv("PART", strings.ToUpper(all[0].ID[2:]))
+		return len(args) == 0 || string(all[0].State) == args[0]
+	}))
+}
+
+// await FILE waits until a file has something in it.
+func await(ts *testscript.TestScript, _ bool, args []string) {
+	ts.Check(eventually(func() bool { return read(ts.MkAbs(args[0])) != "" }))
+}
+
+// nowhere SECRETS... checks the bytes of the state folder, and of every request.
+func nowhere(ts *testscript.TestScript, _ bool, secrets []string) {
+	var all []byte
+	ts.Check(filepath.WalkDir(ts.Getenv("AGENTOS_HOME"), func(path string, d fs.DirEntry, err error) error {
+		if err != nil || d.IsDir() {
+			return err
+		}
+		data, err := os.ReadFile(path)
+		all = append(all, data...)
+		return err
+	}))
+	for _, r := range server(ts).Requests() {
+		all = append(all, r.Body...)
+	}
+	for _, secret := range secrets {
+		if bytes.Contains(all, []byte(secret)) {
+			ts.Fatalf("%s has leaked", secret)
+		}
+	}
+}
