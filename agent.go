@@ -35,7 +35,7 @@ type Agent struct {
 	Source jsontext.Value
 }
 
-// NoRetries, as [Agent.Retries], escalates at the first failure.
+// NoRetries is the [Agent.Retries] that escalates at the first failure.
 const NoRetries = -1
 
 // A compiledAgent is an agent with its definition, ready to run and to store.

@@ -58,7 +58,7 @@ type Append struct {
 	Checkpoint []byte
 }
 
-// Anywhere, as [Append.After], puts outside events after whatever is there.
+// Anywhere is the [Append.After] that puts outside events after whatever is there.
 const Anywhere = -1
 
 // The errors of a [Store]. An append that returns one has stored nothing.

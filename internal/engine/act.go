@@ -14,7 +14,7 @@ import (
 )
 
 // worthSaving is how long a tool must have taken for its result to be stored at
-// once, beside the next model call, and not with the next commit.
+// once, and not with the next commit.
 const worthSaving = time.Millisecond
 
 // start runs calls. If any of them has an effect, all wait for one commit.

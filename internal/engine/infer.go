@@ -19,14 +19,20 @@ const (
 	maxBackoff   = 30 * time.Second
 )
 
-// infer starts a model call.
-func (w *worker) infer(c kernel.Infer) {
+// infer starts a model call. So that the ledger misses no call, the request is on
+// disk first, unless the model answers so fast that the sync would be most of the step.
+func (w *worker) infer(c kernel.Infer) error {
 	if err := w.open(c.Model); err != nil {
 		w.note(w.last(), journal.ModelFailed{Model: c.Model, Kind: model.NotFound, Error: w.clean(err.Error())})
-		return
+		return nil
 	}
 	info := w.model.Info()
-	w.note(w.last(), journal.ModelRequested{Step: c.Step, Model: info.Name, Heard: c.Heard})
+	requested := journal.ModelRequested{Step: c.Step, Model: info.Name, Heard: c.Heard}
+	if w.instant && time.Now().Before(w.due) {
+		w.note(w.last(), requested)
+	} else if ok, err := w.commit(requested); !ok {
+		return err
+	}
 	conversation, history := w.conversation, w.kernel.History
 	stream := w.bus.stream(journal.Event{Seq: w.last(), Task: w.id, Run: w.run, Agent: w.program.Name})
 
@@ -38,17 +44,20 @@ func (w *worker) infer(c kernel.Infer) {
 		}
 	}
 	w.launch(&flight{cause: w.last()}, time.Time{}, func(ctx context.Context) record {
+		began := time.Now()
 		var reply model.Reply
 		err := protect(func() (err error) { reply, err = conversation.Next(ctx, history, stream); return err })
-		spend := price(info, reply.Usage)
+		spend, took := price(info, reply.Usage), time.Since(began)
 		if err != nil && ctx.Err() != nil {
 			return interrupted(spend)
 		}
 		return func(cause int64) error {
+			w.instant = took < linger
 			w.note(cause, w.judge(c, reply, spend, err))
 			return nil
 		}
 	}, func(error, <-chan struct{}) record { return interrupted(price(info, nil)) })
+	return nil
 }
 
 // open readies the conversation with a model, unless the worker already has it.

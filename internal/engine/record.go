@@ -17,7 +17,7 @@ import (
 //   - It commits a decision, such as to start an effect or to park: that holds
 //     only if it is stored with no outside event before it that the kernel has not seen.
 //
-// A step therefore waits for one sync, the one before its effects.
+// So a step with an instant model waits for one sync, the one before its effects.
 
 // linger is how long after a commit noted events wait for the next one. Later
 // than that they are stored at once, beside whatever is in flight. It bounds the

@@ -36,6 +36,7 @@ type worker struct {
 	model        model.Model
 	modelName    string
 	conversation model.Conversation
+	instant      bool // its last reply came within linger
 }
 
 func (e *Engine) newWorker(ctx context.Context, s *session, t journal.Task) (*worker, error) {
@@ -60,13 +61,18 @@ func (e *Engine) newWorker(ctx context.Context, s *session, t journal.Task) (*wo
 func (w *worker) loop() error {
 	defer w.ground()
 	for {
+		if w.untilCheckpoint <= 0 {
+			if err := w.flush(); err != nil {
+				return err
+			}
+		}
 		var err error
 		released := false
 		switch c := w.kernel.Next(w.program, kernel.Gates{Policy: w.binding.Policy, Draining: w.closed.Load()}).(type) {
 		case kernel.Record:
 			w.note(w.last(), c.Event)
 		case kernel.Infer:
-			w.infer(c)
+			err = w.infer(c)
 		case kernel.Run:
 			err = w.start(c.Calls)
 		case kernel.Probe:
@@ -103,7 +109,7 @@ func (w *worker) wait(interrupt bool) error {
 	var due <-chan time.Time
 	if len(w.noted) > 0 {
 		left := time.Until(w.due)
-		if left <= 0 || w.untilCheckpoint <= 0 {
+		if left <= 0 {
 			return w.flush()
 		}
 		w.timer.Reset(left)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/agentos/agentos/journal"
 	"github.com/agentos/agentos/model"
+	"github.com/agentos/agentos/tool"
 )
 
 // maxCalls is the most calls in one reply.
@@ -47,6 +48,9 @@ func (k *Kernel) Accept(reply model.Reply) (model.Message, *model.Error) {
 	}
 	for i := range m.Calls {
 		c := &m.Calls[i]
+		if tool.CheckName(c.Name) != nil { // providers would refuse a history that held it
+			return refuse(model.BadToolCall, "there is no tool named %.80q", c.Name)
+		}
 		c.ID = "c" + strconv.Itoa(k.CallIDs+i+1)
 		c.Args = bytes.Clone(bytes.TrimSpace(c.Args))
 		if len(c.Args) == 0 || string(c.Args) == "null" {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/agentos/agentos/journal"
@@ -108,13 +109,13 @@ func (k *Kernel) stop(p *Program) Command {
 			return c.finish(journal.Interrupted, "This call was interrupted before it ran. The task was "+k.Stop.Reason)
 		}
 	}
-	reason := k.Stop.Reason
+	reasons := []string{k.Stop.Reason}
 	for _, name := range k.Unsure {
 		if p.critical(name) {
-			reason += "; " + name + " was interrupted and may have taken effect"
+			reasons = append(reasons, name+" was interrupted and may have taken effect")
 		}
 	}
-	return End{State: k.Stop.State, Reason: reason}
+	return End{State: k.Stop.State, Reason: strings.Join(reasons, "; ")}
 }
 
 func by(who string) string {

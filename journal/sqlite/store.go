@@ -76,8 +76,9 @@ func (s *Store) prepare() (*conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	err = c.db.Exec(`PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
-		PRAGMA journal_size_limit = 16777216`)
+	// A commit rewrites a few pages, each in full, so small ones cost less.
+	err = c.db.Exec(`PRAGMA page_size = 2048; PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 16777216;
+		PRAGMA synchronous = FULL; PRAGMA fullfsync = ON`)
 	if err == nil {
 		err = migrate(c)
 	}

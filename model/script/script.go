@@ -5,6 +5,7 @@ package script
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -32,7 +33,7 @@ func Call(tool, args string) Reply { return Reply{}.And(tool, args) }
 
 // And adds another call to the reply.
 func (r Reply) And(tool, args string) Reply {
-	r.Calls = append(r.Calls[:len(r.Calls):len(r.Calls)], model.Call{Name: tool, Args: jsontext.Value(args)})
+	r.Calls = append(slices.Clip(r.Calls), model.Call{Name: tool, Args: jsontext.Value(args)})
 	return r
 }
 
