@@ -37,7 +37,7 @@ var layers = []struct {
 }
 
 // forTests are imported by tests alone.
-var forTests = []string{"internal/testenv", "internal/mock"}
+var forTests = []string{"internal/testenv", "internal/mock", "model/internal/conformance"}
 
 func layerOf(pkg string) int {
 	for i, layer := range layers {

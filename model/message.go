@@ -21,6 +21,9 @@ type Message struct {
 	Role Role   `json:"role,omitzero"`
 	Text string `json:"text,omitzero"`
 
+	// Files are set only on user messages and results.
+	Files []File `json:"files,omitempty"`
+
 	// Calls and Native are set only on assistant messages.
 	Calls  []Call  `json:"calls,omitempty"`
 	Native *Native `json:"native,omitzero"`
@@ -29,6 +32,22 @@ type Message struct {
 	CallID string `json:"call_id,omitzero"`
 	Failed bool   `json:"failed,omitzero"`
 }
+
+// A File is an image or a PDF for a model to look at.
+type File struct {
+	Name string `json:"name,omitzero"`
+	// Type is one of [FileTypes].
+	Type string `json:"type"`
+	// Data is what a driver sends. The journal keeps it apart, under the hash Blob.
+	Data []byte `json:"-"`
+	Blob string `json:"blob"`
+}
+
+// PDF is the one type of file that is not an image.
+const PDF = "application/pdf"
+
+// FileTypes are the media types that models accept.
+var FileTypes = []string{"image/png", "image/jpeg", "image/gif", "image/webp", PDF}
 
 // A Call is a model's request to run a tool.
 type Call struct {

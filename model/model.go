@@ -35,6 +35,10 @@ type Conversation interface {
 type Info struct {
 	// Name identifies the model in the journal and the ledger.
 	Name string
+	// Address tells apart models of one name on different servers.
+	Address string
+	// Window and MaxOutput are in tokens, or 0 where they are unknown.
+	Window, MaxOutput int
 	// Price is nil where it is unknown, and costs are then reported as unknown.
 	Price *Price
 }
@@ -43,11 +47,15 @@ type Info struct {
 type Prompt struct {
 	System string
 	Tools  []Tool
+	// Output, if set, is the JSON Schema of the final answer. System already asks
+	// for it and the runtime checks it, so a driver uses its provider's own mode
+	// only where that accepts this schema beside these tools.
+	Output jsontext.Value
 }
 
 // A Tool is a tool as a model sees it.
 type Tool struct {
-	Name        string
+	Name        string // legal at every provider
 	Description string
 	Input       jsontext.Value // a JSON Schema for an object
 }
@@ -63,6 +71,11 @@ type Reply struct {
 	Message Message
 	Stop    Stop
 	Usage   *Usage // nil if the provider reported none
+	// USD is what the provider says that the call cost, if it does.
+	USD *float64
+	// Warnings are for the user, such as that a tool was left out or that the
+	// server dropped input. A conversation gives each one once.
+	Warnings []string
 }
 
 // Stop is why a reply ended. It says nothing about tool calls, which providers

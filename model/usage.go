@@ -14,6 +14,8 @@ type Price struct {
 	CachedInput float64
 	CacheWrite  float64
 	Output      float64
+	// Listed marks a price from a catalogue. A cost that the provider reports wins over it.
+	Listed bool
 }
 
 // Cost returns what u costs in US dollars. Each token is priced once.

@@ -16,8 +16,10 @@ const Key = "sk-mock-0123456789"
 
 // A Reply is the answer to one request, in no provider's format.
 type Reply struct {
-	Text  string
-	Calls []Call
+	// Reasoning comes first, signed or sealed as the provider does it.
+	Reasoning string
+	Text      string
+	Calls     []Call
 	// Usage is left out of the reply if it is nil.
 	Usage *Usage
 	// Stop overrides the reason for stopping that the content implies.
@@ -56,6 +58,9 @@ type Request struct {
 	System   string
 	Tools    []string
 	Messages []Message
+	// Output is the schema given to the provider's mode for structured output.
+	Output      string
+	Temperature *float64
 	// Refused is why the request was malformed, if it was. It then used no reply.
 	Refused string
 }
@@ -66,16 +71,28 @@ type Message struct {
 	Text   string
 	Calls  []Call
 	CallID string // of the call that a tool message answers
+	// Reasoning is what came back of the reasoning that this format sent, with a valid signature.
+	Reasoning string
+	// Files holds the bytes of each file, after its media type and a colon.
+	Files []string
 }
 
 // A format is one provider's wire format.
 type format interface {
 	key(http.Header) string
 	// parse returns an error for a request that the provider would refuse.
-	parse(body []byte) (Request, error)
+	parse(r *http.Request, body []byte) (Request, error)
 	fail(w http.ResponseWriter, status int, message string)
 	// stream calls hold after the text, and gives up if that returns false.
-	stream(w http.ResponseWriter, r Reply, hold func() bool)
+	stream(w http.ResponseWriter, to Request, r Reply, hold func() bool)
+}
+
+// routes holds each format under its pattern. A format's file adds it with [route].
+var routes = map[string]format{}
+
+func route(pattern string, f format) format {
+	routes[pattern] = f
+	return f
 }
 
 // A Server is safe for concurrent use.
@@ -95,7 +112,9 @@ type Server struct {
 func New(replies ...Reply) *Server {
 	s := &Server{replies: replies, released: make(chan struct{}, 64)}
 	mux := http.NewServeMux()
-	mux.Handle("POST /v1/chat/completions", s.handler(openAIChat{}))
+	for pattern, f := range routes {
+		mux.Handle(pattern, s.handler(f))
+	}
 	s.http = httptest.NewServer(mux)
 	s.URL = s.http.URL
 	return s
@@ -141,13 +160,13 @@ func (s *Server) handler(f format) http.HandlerFunc {
 			f.fail(w, http.StatusUnauthorized, "Incorrect API key provided: "+key)
 			return
 		}
-		reply := s.next(f, body)
+		request, reply := s.next(f, r, body)
 		maps.Copy(w.Header(), reply.Header)
 		if reply.Status != 0 {
 			f.fail(w, reply.Status, reply.Error)
 			return
 		}
-		f.stream(w, reply, func() bool {
+		f.stream(w, request, reply, func() bool {
 			if !reply.Hang {
 				return true
 			}
@@ -162,8 +181,8 @@ func (s *Server) handler(f format) http.HandlerFunc {
 }
 
 // next records a request, and returns its reply or its refusal.
-func (s *Server) next(f format, body []byte) (reply Reply) {
-	request, err := f.parse(body)
+func (s *Server) next(f format, r *http.Request, body []byte) (request Request, reply Reply) {
+	request, err := f.parse(r, body)
 	request.Body = string(body)
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -176,7 +195,7 @@ func (s *Server) next(f format, body []byte) (reply Reply) {
 		reply, s.replies = s.replies[0], s.replies[1:]
 	}
 	if s.requests = append(s.requests, request); request.Refused != "" {
-		return Reply{Status: http.StatusBadRequest, Error: request.Refused}
+		return request, Reply{Status: http.StatusBadRequest, Error: request.Refused}
 	}
-	return reply
+	return request, reply
 }

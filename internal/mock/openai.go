@@ -14,6 +14,8 @@ import (
 // openAIChat is OpenAI's chat-completions format, streamed.
 type openAIChat struct{}
 
+var _ = route("POST /v1/chat/completions", openAIChat{})
+
 var (
 	openAIName = regexp.MustCompile(`^[\w-]{1,64}$`)
 	openAIID   = regexp.MustCompile(`^.{1,40}$`)
@@ -23,7 +25,7 @@ func (openAIChat) key(h http.Header) string {
 	return strings.TrimPrefix(h.Get("Authorization"), "Bearer ")
 }
 
-func (openAIChat) parse(body []byte) (Request, error) {
+func (openAIChat) parse(_ *http.Request, body []byte) (Request, error) {
 	type function struct{ Name, Arguments string }
 	var in struct {
 		Model    string
@@ -75,7 +77,7 @@ func (openAIChat) fail(w http.ResponseWriter, status int, message string) {
 
 // stream begins and ends with a chunk that has no choices, as Azure does, and
 // splits text and arguments over several chunks.
-func (openAIChat) stream(w http.ResponseWriter, r Reply, hold func() bool) {
+func (openAIChat) stream(w http.ResponseWriter, _ Request, r Reply, hold func() bool) {
 	w.Header().Set("Content-Type", "text/event-stream")
 	send := func(data string) {
 		fmt.Fprintf(w, "data: %s\n\n", data)
