@@ -1,6 +1,8 @@
 package openai
 
 import (
+	"strconv"
+
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -48,18 +50,47 @@ type callDelta struct {
 
 // usage has floats because some servers write a count as 12.0.
 type usage struct {
-	Prompt     float64 `json:"prompt_tokens"`
-	Completion float64 `json:"completion_tokens"`
-	Total      float64 `json:"total_tokens"`
-	CacheHit   float64 `json:"prompt_cache_hit_tokens"`
-	Details    struct {
-		Cached     float64 `json:"cached_tokens"`
-		CacheWrite float64 `json:"cache_write_tokens"`
-	} `json:"prompt_tokens_details"`
+	Prompt     float64     `json:"prompt_tokens"`
+	Completion float64     `json:"completion_tokens"`
+	Total      float64     `json:"total_tokens"`
+	CacheHit   float64     `json:"prompt_cache_hit_tokens"`
+	Details    cacheCounts `json:"prompt_tokens_details"`
+	cost
 }
 
+type cacheCounts struct {
+	Cached     float64 `json:"cached_tokens"`
+	CacheWrite float64 `json:"cache_write_tokens"`
+}
+
+// cost is OpenRouter's bill. Other servers use the name for other units and shapes.
+type cost struct {
+	Cost        loose `json:"cost"`
+	OwnKey      bool  `json:"is_byok"`
+	CostDetails struct {
+		Upstream float64 `json:"upstream_inference_cost"`
+	} `json:"cost_details"`
+}
+
+func (c cost) usd(d *dialect) *float64 {
+	if !d.reportsCost {
+		return nil
+	}
+	usd, err := strconv.ParseFloat(string(c.Cost), 64)
+	if c.OwnKey {
+		usd += c.CostDetails.Upstream // the provider bills that apart from OpenRouter's fee
+	}
+	if err == nil && usd >= 0 && usd < maxCount {
+		return &usd
+	}
+	return nil
+}
+
+const maxCount = 1 << 40
+
+func count(n float64) int64 { return int64(min(max(n, 0), maxCount)) }
+
 func (u usage) normalize() *model.Usage {
-	count := func(n float64) int64 { return int64(min(max(n, 0), 1<<40)) }
 	return &model.Usage{
 		Input:      count(u.Prompt),
 		Cached:     count(max(u.Details.Cached, u.CacheHit)),

@@ -1,7 +1,6 @@
 package openai
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -16,8 +15,9 @@ import (
 
 // A draft is a reply that is being put together from its chunks.
 type draft struct {
-	stream func(model.Delta)
-	chunk  chunk // reused, to save allocations
+	stream  func(model.Delta)
+	dialect *dialect
+	chunk   chunk // reused, to save allocations
 
 	text      []byte
 	reasoning []byte
@@ -25,6 +25,7 @@ type draft struct {
 	extra     extra
 	calls     calls
 	usage     *model.Usage
+	cost      cost
 	size      int // about how many bytes all that takes
 
 	refused bool
@@ -44,16 +45,13 @@ func (d *draft) receive(event wire.Event) (last bool, err error) {
 	d.chunk = chunk{Choices: d.chunk.Choices[:0]}
 	c := &d.chunk
 	if err := json.Unmarshal(event.Data, c, lenient); err != nil {
-		if parseProblem(event.Data).Message != "" {
-			return false, &wire.Refusal{Body: bytes.Clone(event.Data)}
-		}
-		return false, fmt.Errorf("malformed reply: %w", err)
+		return false, unreadable(event, err)
 	}
 	if c.Usage != (usage{}) {
-		d.usage = c.Usage.normalize() // a running total
+		d.usage, d.cost = c.Usage.normalize(), c.Usage.cost // a running total
 	}
 	if c.Error != "" || (c.Message != "" && len(c.Choices) == 0) {
-		return false, &wire.Refusal{Body: bytes.Clone(event.Data)}
+		return false, unreadable(event, nil)
 	}
 	if len(c.Choices) > 0 {
 		if err := d.addChoice(&c.Choices[0], event.Plain); err != nil {
@@ -87,10 +85,14 @@ func (d *draft) addChoice(c *choice, plain bool) error {
 		d.stream(model.Delta{Text: text})
 	}
 	d.text = append(d.text, text...)
-	d.reasoning = append(d.reasoning, in.ReasoningContent...)
+	kept := in.ReasoningContent
+	if d.dialect.plainReasoning {
+		kept = string(in.Reasoning)
+	}
+	d.reasoning = append(d.reasoning, kept...)
 	d.extra = cmp.Or(in.Extra, d.extra)
 	d.refused = d.refused || in.Refusal != ""
-	d.size += len(text) + len(in.ReasoningContent)
+	d.size += len(text) + len(kept)
 
 	for _, piece := range in.ReasoningDetails {
 		d.blocks = addDetail(d.blocks, piece)
@@ -111,7 +113,6 @@ func (d *draft) addChoice(c *choice, plain bool) error {
 
 const maxParts = 4096
 
-// check says why a stream that ended without an error is still not a reply.
 func (d *draft) check() error {
 	nameless := slices.ContainsFunc(d.calls, func(c call) bool { return c.Name == "" })
 	switch {
@@ -122,7 +123,7 @@ func (d *draft) check() error {
 	case d.finish == "error" || d.finish == "abort" || d.finish == "insufficient_system_resource":
 		return fmt.Errorf("the server gave up on the reply: %s", d.finish)
 	case strings.Contains(d.finish, "MALFORMED_FUNCTION_CALL"), nameless && d.stop() == model.Finished:
-		return &model.Error{Kind: model.BadToolCall, Message: "the model wrote a tool call that cannot be read"}
+		return badCall()
 	}
 	return nil
 }
@@ -137,7 +138,11 @@ func (d *draft) stop() model.Stop {
 	return model.Finished
 }
 
-func (d *draft) reply(dialect dialect) model.Reply {
+func (d *draft) spent() model.Reply {
+	return model.Reply{Usage: d.usage, USD: d.cost.usd(d.dialect)}
+}
+
+func (d *draft) reply() model.Reply {
 	m := model.Message{Role: model.Assistant, Text: string(d.text)}
 	signed, ownIDs := false, false
 	for _, c := range d.calls {
@@ -150,7 +155,9 @@ func (d *draft) reply(dialect dialect) model.Reply {
 	details := finishDetails(d.blocks)
 	if signed || ownIDs || len(d.reasoning) > 0 || len(details) > 0 || d.extra != (extra{}) {
 		kept := native{reasoning: reasoning{ReasoningDetails: details, Extra: d.extra}}
-		if len(d.reasoning) > 0 {
+		if d.dialect.plainReasoning {
+			kept.Reasoning = string(d.reasoning)
+		} else if len(d.reasoning) > 0 {
 			kept.ReasoningContent = new(string(d.reasoning))
 		}
 		if signed {
@@ -158,7 +165,9 @@ func (d *draft) reply(dialect dialect) model.Reply {
 				kept.Calls = append(kept.Calls, c.extra)
 			}
 		}
-		m.Native = dialect.wrap(&kept)
+		m.Native = wrap(d.dialect, chatTag, &kept)
 	}
-	return model.Reply{Message: m, Stop: d.stop(), Usage: d.usage}
+	r := d.spent()
+	r.Message, r.Stop = m, d.stop()
+	return r
 }

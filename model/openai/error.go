@@ -1,8 +1,10 @@
 package openai
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
+	"fmt"
 	"net/http"
 	"slices"
 	"strconv"
@@ -15,19 +17,40 @@ import (
 	"github.com/agentos/agentos/model/internal/wire"
 )
 
+// unreadable is the failure for an event that reports an error or, if err is
+// set, did not decode.
+func unreadable(event wire.Event, err error) error {
+	if err == nil || parseProblem(event.Data).Message != "" {
+		return &wire.Refusal{Body: bytes.Clone(event.Data)}
+	}
+	return fmt.Errorf("malformed reply: %w", err)
+}
+
+func badCall() error {
+	return &model.Error{Kind: model.BadToolCall, Message: "the model wrote a tool call that cannot be read"}
+}
+
+// A credentialError is how Azure's libraries mark a failure to get or send credentials.
+type credentialError interface {
+	error
+	NonRetriable()
+}
+
 // classify turns whatever ended a call into a [*model.Error].
-func (c *Chat) classify(status int, err error) *model.Error {
+func (e *endpoint) classify(status int, err error) *model.Error {
 	out, ok := errors.AsType[*model.Error](err)
 	if refusal, refused := errors.AsType[*wire.Refusal](err); refused {
-		out = c.dialect.explain(refusal)
+		out = e.dialect.explain(refusal)
+	} else if _, denied := errors.AsType[credentialError](err); denied {
+		out = &model.Error{Kind: model.Auth, Message: err.Error()}
 	} else if !ok {
 		out = &model.Error{Kind: model.Unavailable, Message: err.Error()}
 	}
-	out.Status, out.Message = status, wire.Redact(out.Message, c.config.APIKey)
+	out.Status, out.Message = status, wire.Redact(out.Message, e.config.APIKey)
 	return out
 }
 
-func (d dialect) explain(r *wire.Refusal) *model.Error {
+func (d *dialect) explain(r *wire.Refusal) *model.Error {
 	p := parseProblem(r.Body)
 	out := &model.Error{
 		Message:    cmp.Or(string(p.Message), strings.TrimSpace(string(r.Body)), http.StatusText(r.Status)),
@@ -50,7 +73,7 @@ func (d dialect) explain(r *wire.Refusal) *model.Error {
 
 // kind goes by the body first, because one status covers several causes.
 // The status is 0 for an error inside a stream that names none.
-func (d dialect) kind(p problem, status int, e *model.Error) model.ErrorKind {
+func (d *dialect) kind(p problem, status int, e *model.Error) model.ErrorKind {
 	named := func(names ...string) bool {
 		return slices.Contains(names, string(p.Code)) || slices.Contains(names, string(p.Type))
 	}
@@ -61,6 +84,8 @@ func (d dialect) kind(p problem, status int, e *model.Error) model.ErrorKind {
 	switch {
 	case named("tool_use_failed"):
 		return model.BadToolCall
+	case named("content_filter", "invalid_prompt"):
+		return model.Refusal
 	case d.quotaIsRate && named("insufficient_quota"), status == http.StatusPaymentRequired && e.RetryAfter > 0:
 		return model.RateLimit
 	case status == http.StatusPaymentRequired, p.dailyQuota(),

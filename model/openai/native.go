@@ -20,6 +20,7 @@ type native struct {
 type reasoning struct {
 	ReasoningContent *string  `json:"reasoning_content,omitzero"`  // DeepSeek
 	ReasoningDetails []detail `json:"reasoning_details,omitempty"` // OpenRouter
+	Reasoning        string   `json:"reasoning,omitzero"`          // Ollama
 	Extra            extra    `json:"extra_content,omitzero"`      // Gemini
 }
 
@@ -44,19 +45,25 @@ type detail struct {
 	Rest      jsontext.Value `json:",embed"`
 }
 
-func (d dialect) wrap(kept *native) *model.Native {
+// Each API has native data of its own shape, even at one server.
+const (
+	chatTag      = "openai@"
+	responsesTag = "openai-responses@"
+)
+
+func wrap[T any](d *dialect, tag string, kept *T) *model.Native {
 	data, _ := json.Marshal(kept, lenient) // all of it was decoded with the same options
-	return &model.Native{Provider: d.provider, Model: d.model, Data: data}
+	return &model.Native{Provider: tag + d.provider, Model: d.model, Data: data}
 }
 
-// unwrap returns the data in n, if this provider and model made it.
-func (d dialect) unwrap(n *model.Native) (_ native, own bool) {
-	if n == nil || n.Provider != d.provider || n.Model != d.model {
-		return native{}, false
+// unwrap returns the data in n, if this API, provider and model made it.
+func unwrap[T any](d *dialect, tag string, n *model.Native) (none T, own bool) {
+	if n == nil || n.Provider != tag+d.provider || n.Model != d.model {
+		return none, false
 	}
-	var kept native
+	var kept T
 	if json.Unmarshal(n.Data, &kept, lenient) != nil {
-		return native{}, false
+		return none, false
 	}
 	return kept, true
 }
