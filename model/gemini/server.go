@@ -1,6 +1,7 @@
 package gemini
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -101,11 +102,22 @@ func (s *server) prepare(call func(context.Context, *genai.Models) error) (*http
 
 // send posts body to the address of template, with its headers.
 func (s *server) send(ctx context.Context, template *http.Request, body *wire.Body, receive func(wire.Event) (bool, error)) (status int, err error) {
-	return body.Send(ctx, func(ctx context.Context) (*http.Response, error) {
+	var token string
+	status, err = body.Send(ctx, func(ctx context.Context) (*http.Response, error) {
 		client, err := s.client(ctx)
 		if err != nil {
 			return nil, err
 		}
-		return body.Attach(template.Clone(ctx), client.Do)
+		return body.Attach(template.Clone(ctx), func(req *http.Request) (*http.Response, error) {
+			res, err := client.Do(req)
+			if err == nil && res.Request != nil {
+				_, token, _ = strings.Cut(res.Request.Header.Get("Authorization"), " ")
+			}
+			return res, err
+		})
 	}, receive)
+	if refusal, ok := errors.AsType[*wire.Refusal](err); ok && token != "" {
+		refusal.Body = bytes.ReplaceAll(refusal.Body, []byte(token), []byte("[token]")) // a server may echo it
+	}
+	return status, err
 }
