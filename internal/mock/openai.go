@@ -1,11 +1,13 @@
 package mock
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
 	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -14,26 +16,38 @@ import (
 // openAIChat is OpenAI's chat-completions format, streamed.
 type openAIChat struct{}
 
-var _ = route("POST /v1/chat/completions", openAIChat{})
+// chatThoughts holds the model and the reasoning of every reply that this format
+// has sent. The format has no signatures, so only this tells its own from another's.
+var chatThoughts sync.Map
 
 var (
+	_ = route("POST /v1/chat/completions", openAIChat{})
+	_ = route("POST /openai/deployments/{deployment}/chat/completions", openAIChat{})
+
 	openAIName = regexp.MustCompile(`^[\w-]{1,64}$`)
 	openAIID   = regexp.MustCompile(`^.{1,40}$`)
 )
 
 func (openAIChat) key(h http.Header) string {
-	return strings.TrimPrefix(h.Get("Authorization"), "Bearer ")
+	return cmp.Or(h.Get("Api-Key"), strings.TrimPrefix(h.Get("Authorization"), "Bearer "))
 }
 
-func (openAIChat) parse(_ *http.Request, body []byte) (Request, error) {
-	type function struct{ Name, Arguments string }
+func (openAIChat) parse(req *http.Request, body []byte) (Request, error) {
+	type function struct {
+		Name, Arguments string
+		Parameters      jsontext.Value
+		Strict          bool
+	}
 	var in struct {
-		Model    string
-		Stream   bool
-		Tools    []struct{ Function function }
-		Messages []struct {
+		Model          string
+		Stream         bool
+		Temperature    *float64
+		ResponseFormat struct{ JSONSchema openAIOutput }
+		Tools          []struct{ Function function }
+		Messages       []struct {
 			Role, ToolCallID string
-			Content          *string
+			Content          *openAIContent
+			ReasoningContent *string
 			ToolCalls        []struct {
 				ID       string
 				Function function
@@ -43,12 +57,21 @@ func (openAIChat) parse(_ *http.Request, body []byte) (Request, error) {
 	if err := json.Unmarshal(body, &in, json.MatchCaseInsensitiveNames(true)); err != nil {
 		return Request{}, err
 	}
-	r := Request{Model: in.Model}
+	r := Request{Model: in.Model, Temperature: in.Temperature, Output: string(in.ResponseFormat.JSONSchema.Schema)}
+	if d := req.PathValue("deployment"); d != "" && (d != in.Model || !req.URL.Query().Has("api-version")) {
+		return r, errors.New("no such deployment or API version")
+	}
+	if err := in.ResponseFormat.JSONSchema.check(); err != nil {
+		return r, err
+	}
 	if !in.Stream {
 		return r, errors.New("the mock only streams")
 	}
 	for _, t := range in.Tools {
 		r.Tools = append(r.Tools, t.Function.Name)
+		if err := checkOpenAISchema(t.Function.Parameters, t.Function.Strict); err != nil {
+			return r, fmt.Errorf("tool %s: %w", t.Function.Name, err)
+		}
 	}
 	for _, m := range in.Messages {
 		out := Message{Role: m.Role, CallID: m.ToolCallID}
@@ -56,9 +79,24 @@ func (openAIChat) parse(_ *http.Request, body []byte) (Request, error) {
 			out.Calls = append(out.Calls, Call{c.ID, c.Function.Name, c.Function.Arguments})
 		}
 		if m.Content != nil {
-			out.Text = *m.Content
+			out.Text, out.Files = m.Content.text, m.Content.files
+			legal := []string{"text"}
+			if m.Role == "user" {
+				legal = append(legal, "image_url", "file")
+			}
+			if err := m.Content.only(legal...); err != nil {
+				return r, err
+			}
 		} else if len(out.Calls) == 0 {
 			return r, errors.New("a message has neither content nor calls")
+		}
+		if m.ReasoningContent != nil {
+			out.Reasoning = *m.ReasoningContent
+		} else if m.Role == "assistant" && strings.HasPrefix(in.Model, "deepseek-v4") {
+			return r, errors.New("reasoning_content must be passed back")
+		}
+		if _, sent := chatThoughts.Load([2]string{in.Model, out.Reasoning}); out.Reasoning != "" && !sent {
+			return r, errors.New("reasoning_content is not what this model wrote")
 		}
 		if m.Role == "system" {
 			r.System += out.Text
@@ -77,7 +115,7 @@ func (openAIChat) fail(w http.ResponseWriter, status int, message string) {
 
 // stream begins and ends with a chunk that has no choices, as Azure does, and
 // splits text and arguments over several chunks.
-func (openAIChat) stream(w http.ResponseWriter, _ Request, r Reply, hold func() bool) {
+func (openAIChat) stream(w http.ResponseWriter, to Request, r Reply, hold func() bool) {
 	w.Header().Set("Content-Type", "text/event-stream")
 	send := func(data string) {
 		fmt.Fprintf(w, "data: %s\n\n", data)
@@ -85,6 +123,12 @@ func (openAIChat) stream(w http.ResponseWriter, _ Request, r Reply, hold func() 
 	}
 	delta := func(delta string) { send(`{"choices":[{"index":0,"delta":` + delta + `}]}`) }
 	send(`{"choices":[]}`)
+	if r.Reasoning != "" {
+		chatThoughts.Store([2]string{to.Model, r.Reasoning}, true)
+		for word := range strings.SplitAfterSeq(r.Reasoning, " ") {
+			delta(`{"reasoning_content":` + quote(word) + `}`)
+		}
+	}
 	for word := range strings.SplitAfterSeq(r.Text, " ") {
 		delta(`{"role":"assistant","content":` + quote(word) + `}`)
 	}

@@ -27,20 +27,22 @@ func steps(n int) []model.Message {
 // BenchmarkEncodeStep encodes one step an operation, in conversations of
 // several lengths. The cost of a step should be the same in all of them.
 func BenchmarkEncodeStep(b *testing.B) {
-	for _, length := range []int{50, 500, 5000} {
-		b.Run(fmt.Sprint(length, "_steps"), func(b *testing.B) {
-			chat, history := New(local), steps(length)
-			var c *conversation
-			b.ReportAllocs()
-			for i := 0; b.Loop(); i = (i + 1) % length {
-				if i == 0 {
-					c = &conversation{chat: chat}
+	for name, open := range drivers {
+		for _, length := range []int{50, 500, 5000} {
+			b.Run(fmt.Sprint(name, "/", length, "_steps"), func(b *testing.B) {
+				m, history := open(local), steps(length)
+				var c *conversation
+				b.ReportAllocs()
+				for i := 0; b.Loop(); i = (i + 1) % length {
+					if i == 0 {
+						c = m.Open(model.Prompt{}).(*conversation)
+					}
+					if err := c.encode(history[:3+2*i]); err != nil {
+						b.Fatal(err)
+					}
 				}
-				if err := c.encode(history[:3+2*i]); err != nil {
-					b.Fatal(err)
-				}
-			}
-		})
+			})
+		}
 	}
 }
 

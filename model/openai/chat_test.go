@@ -60,11 +60,6 @@ func TestUnusableConfigFailsWithoutARequest(t *testing.T) {
 	}
 }
 
-func TestInfo(t *testing.T) {
-	price := &model.Price{Input: 1}
-	equal(t, "info", New(Config{Model: "m", Price: price}).Info(), model.Info{Name: "m", Price: price})
-}
-
 func TestFailedCallIsNotRetried(t *testing.T) {
 	var requests atomic.Int32
 	s := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {

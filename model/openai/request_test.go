@@ -15,7 +15,7 @@ func TestRequestGrowsWithTheHistory(t *testing.T) {
 		{Name: "f", Description: "Does it.", Input: []byte(`{"type": "object"}`)}, {Name: "g"},
 	}})
 	want := `{"model":"m","stream":true,"stream_options":{"include_usage":true},"tools":[` +
-		`{"type":"function","function":{"name":"f","description":"Does it.","parameters":{"type":"object"}}},` +
+		`{"type":"function","function":{"name":"f","description":"Does it.","parameters":{"type":"object","properties":{}}}},` +
 		`{"type":"function","function":{"name":"g","parameters":{"type":"object","properties":{}}}}],` +
 		`"messages":[{"role":"system","content":"Be brief."},{"role":"user","content":"hello"}`
 	next(t.Context(), c, hello)
@@ -30,9 +30,13 @@ func TestRequestGrowsWithTheHistory(t *testing.T) {
 		`,{"role":"tool","content":"Error: bad � byte","tool_call_id":"a"},{"role":"assistant","content":""}]}`)
 }
 
-func TestMalformedSchemaIsAnInvalidRequest(t *testing.T) {
-	c := new(server).chat(local).Open(model.Prompt{Tools: []model.Tool{{Name: "f", Input: []byte("{")}}})
-	equal(t, "kind", next(t.Context(), c, hello).kind(), model.InvalidRequest)
+func TestMalformedSchemaIsLeftOutWithOneWarning(t *testing.T) {
+	s := server{status: 500}
+	c := s.chat(local).Open(model.Prompt{Tools: []model.Tool{{Name: "broken", Input: []byte("{")}}})
+	next(t.Context(), c, hello)
+	s = server{body: fine}
+	contains(t, strings.Join(next(t.Context(), c, hello).Warnings, ""), "broken")
+	equal(t, "later warnings", len(next(t.Context(), c, hello).Warnings), 0)
 }
 
 func TestOutputLimitField(t *testing.T) {

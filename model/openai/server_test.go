@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/google/go-cmp/cmp"
+	"github.com/openai/openai-go/v3/option"
 
 	"github.com/agentos/agentos/model"
 )
@@ -21,12 +22,16 @@ type server struct {
 	header http.Header
 	body   string
 	open   func(context.Context) io.Reader // replaces body
+	loaded string                          // Ollama's list of running models
 
 	request *http.Request
 	sent    string
 }
 
 func (s *server) RoundTrip(req *http.Request) (*http.Response, error) {
+	if req.URL.Path == "/api/ps" {
+		return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader(s.loaded))}, nil
+	}
 	defer req.Body.Close()
 	sent, err := io.ReadAll(req.Body)
 	s.request, s.sent = req, string(sent)
@@ -37,10 +42,11 @@ func (s *server) RoundTrip(req *http.Request) (*http.Response, error) {
 	return &http.Response{StatusCode: max(s.status, 200), Header: s.header, Body: io.NopCloser(body)}, err
 }
 
-func (s *server) chat(config Config) *Chat {
-	config.HTTPClient = &http.Client{Transport: s}
-	return New(config)
+func (s *server) client() option.RequestOption {
+	return option.WithHTTPClient(&http.Client{Transport: s})
 }
+
+func (s *server) chat(config Config) *Chat { return New(config, s.client()) }
 
 var local = Config{Model: "m", BaseURL: "http://local.test/v1"}
 

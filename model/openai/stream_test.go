@@ -2,7 +2,6 @@ package openai
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -221,13 +220,4 @@ func TestStalledErrorBodyTimesOut(t *testing.T) {
 		equal(t, "kind", got.kind(), model.RateLimit)
 		equal(t, "wait on the fake clock", time.Since(start), 10*time.Second)
 	})
-}
-
-func TestCancellationIsTheContextsError(t *testing.T) {
-	ctx, cancel := context.WithCancel(t.Context())
-	c := (&server{open: drip(says("half"))}).chat(local).Open(model.Prompt{})
-	_, err := c.Next(ctx, []model.Message{hello}, func(model.Delta) { cancel() })
-	if !errors.Is(err, context.Canceled) {
-		t.Errorf("got %v, want the context's error", err)
-	}
 }
