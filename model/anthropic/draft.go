@@ -89,7 +89,8 @@ const (
 var (
 	lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 
-	errOrder = errors.New("malformed reply: its events are out of order")
+	errNoMessage = errors.New("the response holds no message: check the base URL")
+	errOrder     = errors.New("malformed reply: its events are out of order")
 
 	// extends gives the type of block that each type of delta adds to.
 	extends = map[string]string{"text_delta": "text", "thinking_delta": "thinking", "signature_delta": "thinking", "input_json_delta": "tool_use"}
@@ -151,7 +152,7 @@ func (d *draft) apply(e *event) error {
 	case "message_stop":
 		d.ended = true
 	case "":
-		return errors.New("the response holds no message: check the base URL")
+		return errNoMessage
 	}
 	return nil
 }
@@ -189,7 +190,7 @@ func (d *draft) check() error {
 	stop, known := stops[d.stop]
 	switch {
 	case !d.begun:
-		return errors.New("the response holds no message: check the base URL")
+		return errNoMessage
 	case !d.ended || d.stop == "":
 		return errors.New("the reply was cut off before its end")
 	case d.stop == "model_context_window_exceeded":

@@ -60,7 +60,7 @@ var client = &http.Client{
 // a malformed address fails each call. Without a BaseURL it reads ANTHROPIC_BASE_URL,
 // and ANTHROPIC_API_KEY or else ANTHROPIC_AUTH_TOKEN.
 func New(config Config, options ...option.RequestOption) *Messages {
-	address, withKey := config.BaseURL, option.WithAPIKey
+	address, withKey := config.BaseURL, withAPIKey
 	hint := "set the model's API key (ANTHROPIC_API_KEY is not read when a base URL is set)"
 	if address == "" {
 		address, hint = cmp.Or(os.Getenv("ANTHROPIC_BASE_URL"), "https://"+defaultHost), "set ANTHROPIC_API_KEY, or the model's API key"
@@ -84,6 +84,9 @@ func New(config Config, options ...option.RequestOption) *Messages {
 		return slices.Concat(own, options), err
 	}})
 }
+
+// withAPIKey uses the header of [apiVersion], where the SDK's option sends a bearer token.
+func withAPIKey(key string) option.RequestOption { return option.WithHeader("X-Api-Key", key) }
 
 // On returns the model that config describes, on a platform. It reads no environment variable.
 func On(config Config, platform Platform) *Messages {
