@@ -126,7 +126,8 @@ func (r *request) writeSettings() error {
 	if err != nil {
 		return err
 	}
-	members := append(encoded[1:len(encoded)-1], ',')
+	members := encoded[1:]
+	members[len(members)-1] = ','
 	r.body.Splice(1, 1+r.settingsLen, members)
 	r.settingsLen = len(members)
 	return nil
