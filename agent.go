@@ -18,8 +18,11 @@ import (
 // An Agent is a stateless definition. A task keeps the instructions, contracts
 // and limits that it began with.
 type Agent struct {
-	Name         string
-	Model        model.Model
+	Name  string
+	Model model.Model
+	// Fallbacks are tried in order whenever the models before them fail, even in
+	// the middle of a tool turn.
+	Fallbacks    []model.Model
 	Instructions string
 	// Constraints are rules that every request carries word for word.
 	Constraints []string
@@ -49,7 +52,7 @@ func (a Agent) compile() (*compiledAgent, error) {
 	switch {
 	case a.Name == "":
 		return nil, errors.New("an agent has no name")
-	case a.Model == nil:
+	case a.Model == nil || slices.Contains(a.Fallbacks, nil):
 		return nil, fmt.Errorf("agent %s has no model", a.Name)
 	case a.Steps < 0:
 		return nil, fmt.Errorf("agent %s has a negative step limit", a.Name)
@@ -91,6 +94,8 @@ func contract(t tool.Tool) (tool.Contract, error) {
 		return c, fmt.Errorf("effect %q is not read, idempotent or critical", c.Effect)
 	case c.Timeout < 0:
 		return c, errors.New("its timeout is negative")
+	case c.Rate != tool.Rate{} && (c.Rate.Calls <= 0 || c.Rate.Per <= 0):
+		return c, errors.New("its rate needs both a number of calls and a time")
 	case t.Run == nil && !c.Asks:
 		return c, errors.New("it has no Run function")
 	}

@@ -88,14 +88,19 @@ func (c *catalogue) binding(def *journal.Definition, a Agent) (*engine.Binding, 
 	if b.Expand == nil {
 		b.Expand = func(text string) string { return text }
 	}
-	b.Model = func(name string) (model.Model, error) {
-		switch {
-		case name == "" || name == a.Model.Info().Name:
-			return a.Model, nil
-		case c.cfg.Models == nil:
-			return nil, fmt.Errorf("there is no model named %q: set Config.Models", name)
+	b.Models = func(name string) ([]model.Model, error) {
+		chain := append([]model.Model{a.Model}, a.Fallbacks...)
+		if name == "" {
+			return chain, nil
 		}
-		return c.cfg.Models(name)
+		if c.cfg.Models != nil {
+			m, err := c.cfg.Models(name)
+			return []model.Model{m}, err
+		}
+		if i := slices.IndexFunc(chain, func(m model.Model) bool { return m.Info().Name == name }); i >= 0 {
+			return chain[i : i+1], nil
+		}
+		return nil, fmt.Errorf("there is no model named %q: set Config.Models", name)
 	}
 	return b, nil
 }

@@ -26,6 +26,8 @@ var layers = []struct {
 	{packages: "config agentostest"},
 	{packages: "."},
 	{packages: "internal/engine"},
+	{packages: "internal/scheduler"},
+	{packages: "model/anthropic/*"},
 	{packages: "model/* tool/* journal/*"}, // drivers
 	{packages: "model/internal/* internal/process internal/yamlfile"},
 	{packages: "internal/kernel", pure: true},

@@ -7,13 +7,17 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/agentos/agentos/internal/engine"
 	"github.com/agentos/agentos/internal/suggest"
 	"github.com/agentos/agentos/journal"
+	"github.com/agentos/agentos/model"
 )
 
 const (
 	// MaxInput is the most bytes in an input, a message or an answer.
 	MaxInput = 8 << 20
+	// MaxAttached is the most bytes in the files of one run.
+	MaxAttached = 24 << 20
 	// DefaultTenant is the tenant of a run that names none.
 	DefaultTenant = "default"
 	// maxLabel is the most bytes in a key or a tenant.
@@ -38,6 +42,11 @@ func WithVars(vars map[string]string) Option {
 // WithModel replaces the agent's model with one from [Config.Models].
 func WithModel(name string) Option { return func(c *journal.TaskCreated) { c.Model = name } }
 
+// WithFile attaches an image (PNG, JPEG, GIF or WebP) or a PDF to the input.
+func WithFile(name string, data []byte) Option {
+	return func(c *journal.TaskCreated) { c.Files = append(c.Files, model.File{Name: name, Data: data}) }
+}
+
 // After makes the run the next turn of a thread: it starts with the history of
 // the ended task that has this id.
 func After(id string) Option { return func(c *journal.TaskCreated) { c.Follows = id } }
@@ -56,7 +65,11 @@ func (rt *Runtime) Start(ctx context.Context, agent, input string, options ...Op
 	if err := rt.complete(ctx, &created, input); err != nil {
 		return nil, err
 	}
-	id, err := rt.engine.Create(ctx, created, !rt.cfg.Detached, a.blob)
+	blobs, err := storeFiles(created.Files)
+	if err != nil {
+		return nil, err
+	}
+	id, err := rt.engine.Create(ctx, created, !rt.cfg.Detached, append(blobs, a.blob)...)
 	if !errors.Is(err, journal.ErrDuplicate) {
 		return rt.handle(id, err)
 	}
@@ -65,6 +78,20 @@ func (rt *Runtime) Start(ctx context.Context, agent, input string, options ...Op
 		return nil, errors.Join(journal.ErrDuplicate, err)
 	}
 	return rt.drive(same[0].ID, nil)
+}
+
+// storeFiles moves the data of attached files into blobs.
+func storeFiles(files []model.File) ([]journal.Blob, error) {
+	blobs, size := make([]journal.Blob, len(files)), 0
+	for i, f := range files {
+		if size += len(f.Data); size > MaxAttached {
+			return nil, invalid("%s takes the attached files past the limit of %d MiB", f.Name, MaxAttached>>20)
+		}
+		if files[i], blobs[i] = engine.StoreFile(strings.ToValidUTF8(f.Name, "\uFFFD"), f.Data); files[i].Type == "" {
+			return nil, invalid("%s is not a PNG, JPEG, GIF, WebP or PDF file", f.Name)
+		}
+	}
+	return blobs, nil
 }
 
 // complete checks a task's first event, and fills in its input and defaults.
@@ -124,7 +151,7 @@ func (rt *Runtime) checkModel(ctx context.Context, definition, name string) erro
 	} else if err != nil {
 		return err
 	}
-	if _, err := b.Model(name); err != nil {
+	if _, err := b.Models(name); err != nil {
 		return invalidError{err}
 	}
 	return nil

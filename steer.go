@@ -53,7 +53,7 @@ func (rt *Runtime) followUp(ctx context.Context, id, text string) (string, error
 		return "", err
 	}
 	created := first[0].Data.(journal.TaskCreated)
-	created.Input, created.Key, created.Follows = text, "", id
+	created.Input, created.Files, created.Key, created.Follows = text, nil, "", id
 	return rt.engine.Create(ctx, created, !rt.cfg.Detached)
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -16,6 +17,7 @@ import (
 	"github.com/agentos/agentos"
 	"github.com/agentos/agentos/agentostest"
 	"github.com/agentos/agentos/journal"
+	"github.com/agentos/agentos/model"
 	"github.com/agentos/agentos/model/script"
 	"github.com/agentos/agentos/tool"
 )
@@ -168,5 +170,60 @@ func TestDrainWaitsForCriticalCallsAndInterruptsOthers(t *testing.T) {
 				t.Errorf("a %s call had %d attempts", effect, len(r.Ran()))
 			}
 		})
+	}
+}
+
+func TestFilesReachTheModelAndOneThatItRefusesIsDropped(t *testing.T) {
+	const png, pdf = "\x89PNG\r\n\x1a\npixels", "%PDF-1.7"
+	scan := tool.Func("scan", "", tool.Read, func(context.Context, struct{}) (tool.Result, error) { return tool.Output("page", pdf), nil })
+	var seen []string
+	h := agentostest.New(t, with(scan), modelFunc(func(history []model.Message) (model.Reply, error) {
+		last := history[len(history)-1]
+		for _, f := range last.Files {
+			seen = append(seen, f.Type+" "+string(f.Data))
+		}
+		switch {
+		case len(history) == 1:
+			return model.Reply{Message: model.Message{Calls: []model.Call{{Name: "scan"}}}}, nil
+		case len(last.Files) > 0:
+			return model.Reply{}, &model.Error{Kind: model.InvalidRequest, Message: "corrupt"}
+		}
+		return say(string(history[0].Files[0].Data[8:]) + last.Text)
+	}))
+	r := h.Run("a", "look", agentos.WithFile("a.png", []byte(png))).Expect(journal.Completed)
+	contains(t, r.Text(), "pixels[page: application/pdf, 8 bytes]", "could not be shown", "corrupt")
+	contains(t, strings.Join(seen, ","), "image/png "+png+",application/pdf "+pdf)
+}
+
+// A namer calls every tool that it is shown.
+type namer struct{ prompt model.Prompt }
+
+func (namer) Info() model.Info                       { return model.Info{Name: "namer"} }
+func (namer) Open(p model.Prompt) model.Conversation { return namer{p} }
+
+func (n namer) Next(_ context.Context, history []model.Message, _ func(model.Delta)) (reply model.Reply, _ error) {
+	for i, t := range n.prompt.Tools {
+		if !regexp.MustCompile(`^[A-Za-z_][\w-]{0,63}$`).MatchString(t.Name) || len(history) > 1 && history[1].Calls[i].Name != t.Name {
+			return reply, &model.Error{Kind: model.InvalidRequest, Message: t.Name}
+		}
+		reply.Message.Calls = append(reply.Message.Calls, model.Call{Name: t.Name})
+	}
+	if len(history) > 1 {
+		return say("done")
+	}
+	return reply, nil
+}
+
+func TestModelsGetLegalNamesAndThePolicyTheOriginals(t *testing.T) {
+	cfg := with()
+	for _, name := range []string{"a.b", "a_b", "a/b", "9", strings.Repeat("x", 89) + "1", strings.Repeat("x", 89) + "2"} {
+		cfg.Agents[0].Tools = append(cfg.Agents[0].Tools, tool.Func(name, "", tool.Read, func(context.Context, struct{}) (string, error) { return name, nil }))
+	}
+	cfg.Policy = []agentos.Rule{{When: `tool.name == "a/b"`, Then: agentos.Deny}}
+	r := agentostest.New(t, cfg, namer{}).Run("a", "go").Expect(journal.Completed)
+	for _, f := range agentostest.All[journal.ToolFinished](r) {
+		if (f.Output == f.Tool) == (f.Tool == "a/b") || len(r.Ran()) != 5 {
+			t.Errorf("%+v, of %v", f, r.Ran())
+		}
 	}
 }

@@ -26,7 +26,7 @@ func New(t testing.TB, cfg agentos.Config, m model.Model) *Harness {
 	cfg.Home, cfg.Agents = t.TempDir(), slices.Clone(cfg.Agents)
 	for i := range cfg.Agents {
 		if m != nil {
-			cfg.Agents[i].Model = m
+			cfg.Agents[i].Model, cfg.Agents[i].Fallbacks = m, nil
 		}
 	}
 	h := &Harness{t: t, cfg: cfg}

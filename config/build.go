@@ -100,9 +100,15 @@ func (b *builder) fileSecrets() []string {
 
 func (b *builder) agent(name string) agentos.Agent {
 	spec := b.Agents[name]
-	spec.Model = cmp.Or(b.Model, spec.Model)
+	if b.Model != "" {
+		spec.Model = chain{b.Model}
+	}
+	var models []model.Model
+	for _, m := range spec.Model {
+		models = append(models, b.model(m))
+	}
 	a := agentos.Agent{
-		Name: name, Model: b.model(spec.Model), Instructions: spec.Instructions, Constraints: spec.Constraints,
+		Name: name, Model: models[0], Fallbacks: models[1:], Instructions: spec.Instructions, Constraints: spec.Constraints,
 		Output: spec.Output, Steps: spec.Budget.Steps, Source: b.source(name, spec),
 	}
 	if spec.Retries != nil {

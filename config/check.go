@@ -38,8 +38,14 @@ func (f *file) check() error {
 	}
 	tools := slices.Concat(slices.Collect(maps.Keys(f.Tools)), slices.Collect(maps.Keys(builtins("", ""))))
 	for name, a := range sorted(f.Agents) {
-		_, err := f.modelSpec(a.Model)
-		fail(at("agents", name, "model"), err)
+		for i, m := range a.Model {
+			_, err := f.modelSpec(m)
+			if len(a.Model) == 1 {
+				fail(at("agents", name, "model"), err)
+			} else {
+				fail(at("agents", name, "model", strconv.Itoa(i)), err)
+			}
+		}
 		for i, t := range a.Tools {
 			fail(at("agents", name, "tools", strconv.Itoa(i)), known("tool", t, tools))
 		}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/agentos/agentos"
 	"github.com/agentos/agentos/internal/schema"
+	"github.com/agentos/agentos/internal/suggest"
 	"github.com/agentos/agentos/internal/yamlfile"
 )
 
@@ -65,7 +66,7 @@ type Loader struct {
 	// Home is the state folder, which file tools must not reach.
 	// The default is [agentos.DefaultHome].
 	Home string
-	// Only names the one agent to build. The others' variables need not be set.
+	// Only names the one agent to build, which may be a built-in. The others' variables need not be set.
 	Only string
 	// Model replaces the model of each agent that is built.
 	Model string
@@ -83,12 +84,21 @@ func (l Loader) Load(path string) (agentos.Config, error) {
 	if err != nil {
 		return agentos.Config{}, err
 	}
+	return l.build(f)
+}
+
+func (l Loader) build(f *file) (agentos.Config, error) {
 	names := slices.Sorted(maps.Keys(f.Agents))
 	if l.Only != "" {
-		if _, ok := f.Agents[l.Only]; !ok {
-			return agentos.Config{}, fmt.Errorf("%s has no agent named %q: %s", path, l.Only, hint(l.Only, f.Agents))
+		spec, ok := f.agent(l.Only)
+		if !ok {
+			names = slices.AppendSeq(names, maps.Keys(builtinAgents))
+			return agentos.Config{}, fmt.Errorf("%s has no agent named %q: %s", f.path, l.Only, suggest.Hint(l.Only, names))
 		}
-		names = []string{l.Only}
+		if len(spec.Model) == 0 && l.Model == "" {
+			return agentos.Config{}, ErrNoModel
+		}
+		f.Agents, names = map[string]agentSpec{l.Only: spec}, []string{l.Only}
 	}
 	b := l.builder(f)
 	cfg := b.config(names)
@@ -111,6 +121,7 @@ type file struct {
 	path  string         // absolute
 	lines *yamlfile.File // nil if the document is a task's source
 	vars  variables
+	alone bool // it stands for no file: see [Loader.Builtin]
 }
 
 func read(path string) (f *file, err error) {

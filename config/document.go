@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentos/agentos"
+	"github.com/agentos/agentos/model"
 	"github.com/agentos/agentos/tool"
 )
 
@@ -24,13 +25,19 @@ type document struct {
 }
 
 type modelSpec struct {
-	Provider        string     `json:"provider"`
-	Model           string     `json:"model"`
-	BaseURL         string     `json:"base_url,omitzero"`
-	APIKey          string     `json:"api_key,omitzero"`
-	ContextWindow   int        `json:"context_window,omitzero"`
-	MaxOutputTokens int        `json:"max_output_tokens,omitzero"`
-	Price           *priceSpec `json:"price,omitzero"`
+	Provider        string       `json:"provider"`
+	Model           string       `json:"model"`
+	BaseURL         string       `json:"base_url,omitzero"`
+	APIKey          string       `json:"api_key,omitzero"`
+	ContextWindow   int          `json:"context_window,omitzero"`
+	MaxOutputTokens int          `json:"max_output_tokens,omitzero"`
+	Price           *priceSpec   `json:"price,omitzero"`
+	Temperature     *float64     `json:"temperature,omitzero"`
+	TopP            *float64     `json:"top_p,omitzero"`
+	Seed            *int64       `json:"seed,omitzero"`
+	Reasoning       model.Effort `json:"reasoning,omitzero"`
+	Region          string       `json:"region,omitzero"`
+	Project         string       `json:"project,omitzero"`
 }
 
 // UnmarshalJSON also accepts the short form.
@@ -58,18 +65,29 @@ type toolSpec struct {
 	Effect      tool.Effect       `json:"effect,omitzero"`
 	Probe       []string          `json:"probe,omitempty"`
 	Timeout     duration          `json:"timeout,omitzero"`
+	Rate        rate              `json:"rate,omitzero"`
 	Serial      bool              `json:"serial,omitzero"`
 	Env         map[string]string `json:"env,omitempty"`
 }
 
 type agentSpec struct {
-	Model        string         `json:"model"`
+	Model        chain          `json:"model"`
 	Instructions string         `json:"instructions,omitzero"`
 	Constraints  []string       `json:"constraints,omitempty"`
 	Tools        []string       `json:"tools,omitempty"`
 	Output       jsontext.Value `json:"output,omitzero"`
 	Budget       budgetSpec     `json:"budget,omitzero"`
 	Retries      *int           `json:"retries,omitzero"`
+}
+
+// A chain is a model and its fallbacks, or one name.
+type chain []string
+
+func (c *chain) UnmarshalJSON(data []byte) error {
+	if *c = make(chain, 1); json.Unmarshal(data, &(*c)[0]) == nil {
+		return nil
+	}
+	return json.Unmarshal(data, (*[]string)(c))
 }
 
 type budgetSpec struct {
@@ -85,6 +103,22 @@ func (d *duration) UnmarshalText(text []byte) error {
 	parsed, err := ParseDuration(string(text))
 	*d = duration(parsed)
 	return err
+}
+
+// A rate is written as calls/time, such as 10/m or 100/15m.
+type rate tool.Rate
+
+func (r rate) MarshalText() ([]byte, error) { return fmt.Appendf(nil, "%d/%s", r.Calls, r.Per), nil }
+
+func (r *rate) UnmarshalText(text []byte) (err error) {
+	calls, per, _ := strings.Cut(strings.ReplaceAll(string(text), " ", ""), "/")
+	if r.Per, err = ParseDuration(per); err != nil {
+		r.Per, err = ParseDuration("1" + per)
+	}
+	if r.Calls, _ = strconv.Atoi(calls); err != nil || r.Calls <= 0 {
+		return fmt.Errorf("%q is not a rate: write calls/time, such as 10/s, 10/m, 100/15m or 1000/d", text)
+	}
+	return nil
 }
 
 // ParseDuration reads a positive length of time, such as 500ms, 1h30m or 90d.

@@ -2,28 +2,25 @@ package config
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net/url"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/agentos/agentos/internal/suggest"
 	"github.com/agentos/agentos/model"
-	"github.com/agentos/agentos/model/openai"
 )
-
-var providers = []string{"openai", "script"}
 
 // shortModel reads provider/name.
 func shortModel(short string) (modelSpec, error) {
 	provider, name, _ := strings.Cut(short, "/")
 	provider = strings.ToLower(provider)
-	switch {
-	case name == "":
+	if name == "" {
 		return modelSpec{}, fmt.Errorf("write %q as provider/name, such as openai/gpt-4o", short)
-	case !slices.Contains(providers, provider):
-		return modelSpec{}, fmt.Errorf("unknown provider %q: %s", provider, suggest.Hint(provider, providers))
+	}
+	if _, ok := vendorNamed(provider); !ok {
+		return modelSpec{}, fmt.Errorf("unknown provider %q: %s", provider, suggest.Hint(provider, vendorNames()))
 	}
 	return modelSpec{Provider: provider, Model: name}, nil
 }
@@ -45,28 +42,75 @@ func (b *builder) model(name string) model.Model {
 		b.errs = append(b.errs, err)
 		return nil
 	}
-	id := b.text(spec.Model, "models", name, "model")
-	if spec.Provider == "script" {
-		if !filepath.IsAbs(id) {
-			id = filepath.Join(b.dir(), id)
-		}
-		s, err := readScript(id)
-		b.fail(at("models", name), err)
-		return s
+	v, e := b.endpoint(name, spec)
+	var m model.Model
+	switch {
+	case v.connect != nil:
+		m = v.connect(e)
+	case filepath.IsAbs(e.Model):
+		m, err = readScript(e.Model)
+	default:
+		m, err = readScript(filepath.Join(b.dir(), e.Model))
 	}
-	c := openai.Config{
-		Model: id, MaxOutputTokens: spec.MaxOutputTokens, Price: spec.Price.price(),
-		BaseURL: b.text(spec.BaseURL, "models", name, "base_url"), APIKey: b.text(spec.APIKey, "models", name, "api_key"),
+	b.failModel(name, err)
+	return m
+}
+
+func (b *builder) embedder(name string) model.Embedder {
+	spec, err := b.modelSpec(name)
+	if err != nil {
+		b.errs = append(b.errs, err)
+		return nil
+	}
+	v, e := b.endpoint(name, spec)
+	if v.embed == nil {
+		b.failModel(name, errors.New("provider "+v.name+" has no embeddings"))
+		return nil
+	}
+	return v.embed(e)
+}
+
+// failModel reports an error at a model's line, if it has one.
+func (b *builder) failModel(name string, err error, keys ...string) {
+	if _, ok := b.Models[name]; ok {
+		b.fail(append(at("models", name), keys...), err)
+	} else if err != nil {
+		b.errs = append(b.errs, fmt.Errorf("model %s: %w", name, err))
+	}
+}
+
+// endpoint fills in a model's settings from variables, its vendor and the
+// catalogue. The vendor's usual key never goes to an address that the file gives.
+func (b *builder) endpoint(name string, spec modelSpec) (vendor, endpoint) {
+	v, _ := vendorNamed(spec.Provider)
+	text := func(value, key string) string { return b.text(value, "models", name, key) }
+	id := text(spec.Model, "model")
+	listed := v.lookUp(id)
+	e := endpoint{
+		Config: model.Config{
+			Model: id, Vendor: v.dialect, BaseURL: text(spec.BaseURL, "base_url"), APIKey: text(spec.APIKey, "api_key"),
+			Window: cmp.Or(spec.ContextWindow, listed.Window), MaxOutputTokens: spec.MaxOutputTokens, Price: cmp.Or(spec.Price.price(), listed.Price),
+			Temperature: spec.Temperature, TopP: spec.TopP, Seed: spec.Seed, Reasoning: spec.Reasoning,
+		},
+		region: text(spec.Region, "region"), project: text(spec.Project, "project"),
 	}
 	if spec.BaseURL == "" {
-		c.BaseURL, c.APIKey = b.vars.values["OPENAI_BASE_URL"], cmp.Or(c.APIKey, b.vars.values["OPENAI_API_KEY"])
-		if c.BaseURL+c.APIKey == "" {
-			b.keyless(fmt.Errorf("model %s needs a key: export OPENAI_API_KEY, or put it in the .env beside the config", name))
+		moved := b.vars.first(v.urlVar)
+		e.BaseURL, e.APIKey = cmp.Or(moved, v.url), cmp.Or(e.APIKey, b.vars.first(v.keys...))
+		if e.APIKey == "" && moved == "" && v.keys != nil {
+			b.keyless(KeyError{name, v.keys[0]})
 		}
-	} else if u, err := url.Parse(c.BaseURL); len(b.errs) == 0 && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
-		b.fail(at("models", name, "base_url"), fmt.Errorf("needs an address such as http://127.0.0.1:8080/v1"))
+	} else if u, err := url.Parse(e.BaseURL); len(b.errs) == 0 && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
+		b.failModel(name, errors.New("needs an address such as http://127.0.0.1:8080/v1"), "base_url")
 	}
-	return openai.New(c)
+	return v, e
+}
+
+// A KeyError says that a model lacks its vendor's usual key.
+type KeyError struct{ Model, Variable string }
+
+func (e KeyError) Error() string {
+	return fmt.Sprintf("model %s needs a key: export %s, or put it in a .env file in the workspace", e.Model, e.Variable)
 }
 
 func (b *builder) keyless(err error) {

@@ -19,15 +19,19 @@ type source struct {
 	Agent string `json:"agent"`
 	// Pinned is set if the model was chosen for this run, and not by the file.
 	Pinned bool `json:"pinned,omitzero"`
+	// Alone is set for a built-in agent that takes nothing from the file.
+	Alone bool `json:"alone,omitzero"`
 	document
 }
 
 func (b *builder) source(name string, spec agentSpec) []byte {
-	s := source{File: b.path, Agent: name, Pinned: b.Model != "", document: document{
+	s := source{File: b.path, Agent: name, Pinned: b.Model != "", Alone: b.alone, document: document{
 		Models: map[string]modelSpec{}, Tools: map[string]toolSpec{}, Agents: map[string]agentSpec{name: spec}, Policy: b.Policy,
 	}}
-	if m, ok := b.Models[spec.Model]; ok {
-		s.Models[spec.Model] = m
+	for _, name := range spec.Model {
+		if m, ok := b.Models[name]; ok {
+			s.Models[name] = m
+		}
 	}
 	for _, t := range spec.Tools {
 		if spec, ok := b.Tools[t]; ok {
@@ -52,7 +56,11 @@ func (l Loader) restore(data []byte) (agentos.Config, error) {
 		return agentos.Config{}, fmt.Errorf("the task's workspace is gone: %w", err)
 	}
 	var secrets []string
-	now, err := read(s.File)
+	reread := read
+	if s.Alone {
+		reread = alone
+	}
+	now, err := reread(s.File)
 	if err == nil {
 		f.follow(now, s)
 		secrets = l.builder(now).fileSecrets()
@@ -67,7 +75,7 @@ func (l Loader) restore(data []byte) (agentos.Config, error) {
 			return agentos.Config{}, err
 		}
 	}
-	b := Loader{Home: l.Home, Warn: l.Warn}.builder(f)
+	b := Loader{Home: l.Home, Warn: l.Warn, Keyless: func(error) {}}.builder(f) // a call without its key escalates
 	cfg := b.config([]string{s.Agent})
 	cfg.Secrets = append(cfg.Secrets, secrets...)
 	return cfg, b.err()
@@ -80,7 +88,7 @@ func (f *file) follow(now *file, s source) {
 		f.Models = map[string]modelSpec{}
 	}
 	maps.Copy(f.Models, now.Models)
-	if current, ok := now.Agents[s.Agent]; ok && !s.Pinned {
+	if current, ok := now.agent(s.Agent); ok && len(current.Model) > 0 && !s.Pinned {
 		agent := f.Agents[s.Agent]
 		agent.Model = current.Model
 		f.Agents[s.Agent] = agent

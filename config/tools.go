@@ -32,7 +32,7 @@ func (b *builder) tool(name string) tool.Tool {
 	b.commands[name] = command.Config{
 		Contract: tool.Contract{
 			Name: name, Description: spec.Description, Input: spec.Input,
-			Effect: spec.Effect, Timeout: time.Duration(spec.Timeout), Serial: spec.Serial,
+			Effect: spec.Effect, Timeout: time.Duration(spec.Timeout), Serial: spec.Serial, Rate: tool.Rate(spec.Rate),
 		},
 		Command: b.words(spec.Command, "tools", name, "command"),
 		Probe:   b.words(spec.Probe, "tools", name, "probe"),

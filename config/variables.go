@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -37,26 +38,44 @@ type variables struct {
 }
 
 func readVariables(dir string) (variables, error) {
-	v := variables{values: map[string]string{}, lifted: map[string]string{}}
 	path := filepath.Join(dir, ".env")
 	// Python's virtual environments are often a folder of this name.
-	if info, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) && (err != nil || !info.IsDir()) {
-		text, err := yamlfile.ReadText(path)
-		if err != nil {
-			return v, err
-		}
-		if v.values, err = godotenv.Unmarshal(text); err != nil {
-			// The library's error quotes the rest of the file, secrets included.
-			return v, fmt.Errorf("%s:%d: write NAME=value, with any quotes closed", path, brokenLine(text))
-		}
+	if info, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) || err == nil && info.IsDir() {
+		return environment(nil), nil
 	}
+	text, err := yamlfile.ReadText(path)
+	if err != nil {
+		return variables{}, err
+	}
+	values, err := godotenv.Unmarshal(text)
+	if err != nil {
+		// The library's error quotes the rest of the file, secrets included.
+		return variables{}, fmt.Errorf("%s:%d: write NAME=value, with any quotes closed", path, brokenLine(text))
+	}
+	return environment(values), nil
+}
+
+// environment returns the process's variables, over those of a file.
+func environment(file map[string]string) variables {
+	v := variables{values: map[string]string{}, lifted: map[string]string{}}
+	maps.Copy(v.values, file)
 	for _, entry := range os.Environ() {
 		name, value, _ := strings.Cut(entry, "=")
-		if _, inFile := v.values[name]; value != "" || !inFile {
+		if _, inFile := file[name]; value != "" || !inFile {
 			v.values[name] = value
 		}
 	}
-	return v, nil
+	return v
+}
+
+// first returns the first of some variables that is not empty.
+func (v variables) first(names ...string) string {
+	for _, name := range names {
+		if value := strings.TrimSpace(v.values[name]); value != "" {
+			return value
+		}
+	}
+	return ""
 }
 
 // brokenLine returns a line at which a .env file stops parsing.

@@ -56,9 +56,9 @@ type Type struct {
 }
 
 var payloads = index(
-	TaskCreated{}, TaskClaimed{}, TaskParked{}, TimerFired{}, TaskEnded{},
+	TaskCreated{}, TaskClaimed{}, TaskParked{}, TaskDelayed{}, TimerFired{}, TaskEnded{},
 	PauseRequested{}, ResumeRequested{}, CancelRequested{}, MessageReceived{},
-	ModelRequested{}, ModelDelta{}, ModelReplied{}, ModelFailed{}, ModelInterrupted{}, AnswerReturned{},
+	ModelRequested{}, ModelDelta{}, ModelReplied{}, ModelFailed{}, ModelInterrupted{}, AnswerReturned{}, FilesDropped{},
 	ToolStarted{}, ToolInterrupted{}, ToolProbing{}, ToolProbed{}, ToolFinished{},
 	ApprovalRequested{}, ApprovalAnswered{},
 )

@@ -4,6 +4,8 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/agentos/agentos/model"
 )
 
 // TaskCreated is the first event of every task.
@@ -12,6 +14,7 @@ type TaskCreated struct {
 	// Definition is the hash of the blob that holds the task's [Definition].
 	Definition string            `json:"definition"`
 	Input      string            `json:"input"`
+	Files      []model.File      `json:"files,omitempty"`
 	Tenant     string            `json:"tenant"`
 	Key        string            `json:"key,omitzero"`
 	Vars       map[string]string `json:"vars,omitempty"`
@@ -35,6 +38,12 @@ type TaskParked struct {
 	Reason string `json:"reason"`
 	// Until is when the task goes on by itself, if it does.
 	Until time.Time `json:"until,omitzero"`
+}
+
+// TaskDelayed says that a model or a tool which tasks share cannot be used yet.
+type TaskDelayed struct {
+	Reason string    `json:"reason"`
+	Until  time.Time `json:"until"`
 }
 
 // TimerFired says that the time named by [TaskParked] has come.
@@ -77,6 +86,9 @@ func (TaskClaimed) Type() Type { return Type{Name: "task.claimed"} }
 
 // Type implements [Payload].
 func (TaskParked) Type() Type { return Type{Name: "task.parked"} }
+
+// Type implements [Payload].
+func (TaskDelayed) Type() Type { return Type{Name: "task.delayed"} }
 
 // Type implements [Payload].
 func (TimerFired) Type() Type { return Type{Name: "timer.fired"} }

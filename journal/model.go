@@ -26,6 +26,8 @@ type ModelReplied struct {
 	Message model.Message `json:"message"`
 	Stop    model.Stop    `json:"stop,omitzero"`
 	Spend   Spend         `json:"spend"`
+	// Warnings are the driver's, for the user.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // ModelFailed ends an attempt that gave no usable reply.
@@ -33,10 +35,27 @@ type ModelFailed struct {
 	Model string          `json:"model"`
 	Kind  model.ErrorKind `json:"kind"`
 	Error string          `json:"error"`
+	Then  Recourse        `json:"then"`
 	// Backoff is how long to wait before another attempt, jitter included.
 	Backoff time.Duration `json:"backoff_ns,omitzero"`
 	// Spend is nil if the provider never began a reply.
 	Spend *Spend `json:"spend,omitzero"`
+}
+
+// A Recourse is what a task does about a failed model call.
+type Recourse string
+
+// The recourses. Only Retry uses up one of the agent's retries.
+const (
+	Retry    Recourse = "retry"
+	FallBack Recourse = "fall_back" // to the next model of its chain
+	Outlast  Recourse = "outlast"   // an outage that other tasks share
+	GiveUp   Recourse = "give_up"   // and escalate
+)
+
+// FilesDropped takes the files out of the latest results, which the model has refused.
+type FilesDropped struct {
+	Reason string `json:"reason"`
 }
 
 // ModelInterrupted ends an attempt that a crash or a stop cut short.
@@ -67,3 +86,6 @@ func (ModelInterrupted) Type() Type { return Type{Name: "model.interrupted"} }
 
 // Type implements [Payload].
 func (AnswerReturned) Type() Type { return Type{Name: "answer.returned", History: true} }
+
+// Type implements [Payload].
+func (FilesDropped) Type() Type { return Type{Name: "files.dropped", History: true} }

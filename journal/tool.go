@@ -1,6 +1,10 @@
 package journal
 
-import "time"
+import (
+	"time"
+
+	"github.com/agentos/agentos/model"
+)
 
 // ToolStarted starts an attempt at a call. Unless the tool only reads, this
 // event is on disk before the tool runs.
@@ -55,7 +59,8 @@ type ToolFinished struct {
 	Tool    string  `json:"tool"`
 	Outcome Outcome `json:"outcome"`
 	// Output is what the model sees.
-	Output string `json:"output"`
+	Output string       `json:"output"`
+	Files  []model.File `json:"files,omitempty"`
 	// Blob holds the whole output, where that was too long for the model.
 	Blob string `json:"blob,omitzero"`
 }

@@ -33,22 +33,6 @@ type Message struct {
 	Failed bool   `json:"failed,omitzero"`
 }
 
-// A File is an image or a PDF for a model to look at.
-type File struct {
-	Name string `json:"name,omitzero"`
-	// Type is one of [FileTypes].
-	Type string `json:"type"`
-	// Data is what a driver sends. The journal keeps it apart, under the hash Blob.
-	Data []byte `json:"-"`
-	Blob string `json:"blob"`
-}
-
-// PDF is the one type of file that is not an image.
-const PDF = "application/pdf"
-
-// FileTypes are the media types that models accept.
-var FileTypes = []string{"image/png", "image/jpeg", "image/gif", "image/webp", PDF}
-
 // A Call is a model's request to run a tool.
 type Call struct {
 	// ID is given by the journal and is unique within a history.

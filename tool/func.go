@@ -19,7 +19,7 @@ var userTypes = json.JoinOptions(jsonv1.DefaultOptionsV1(),
 //
 // In must be a struct. The schema comes from its fields: a `json` tag names one,
 // omitempty or omitzero makes it optional, and a `jsonschema` tag describes it.
-// A string result goes to the model as it is, and any other as JSON.
+// A string or a [Result] goes to the model as it is, and any other as JSON.
 //
 // Func panics if In has no JSON Schema.
 func Func[In, Out any](name, description string, effect Effect, fn func(context.Context, In) (Out, error)) Tool {
@@ -38,8 +38,11 @@ func Func[In, Out any](name, description string, effect Effect, fn func(context.
 			if err != nil {
 				return Result{}, err
 			}
-			if text, ok := any(out).(string); ok {
-				return Result{Text: text}, nil
+			switch out := any(out).(type) {
+			case string:
+				return Result{Text: out}, nil
+			case Result:
+				return out, nil
 			}
 			text, err := json.Marshal(out, userTypes)
 			if err != nil {

@@ -6,10 +6,13 @@ package tool
 import (
 	"context"
 	"errors"
-	"regexp"
+	"strings"
 	"time"
+	"unicode"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/agentos/agentos/model"
 )
 
 // An Effect says what a call does to the world. It sets the default gate, and
@@ -53,16 +56,25 @@ type Contract struct {
 	// Serial keeps a task from running its other calls beside this one.
 	// Critical calls are always serial.
 	Serial bool `json:"serial,omitzero"`
+	// Rate is shared by the tasks of a process. A tool that has one also has a
+	// breaker: while it keeps failing, calls wait.
+	Rate Rate `json:"rate,omitzero"`
 	// Asks makes a call a question, whose result is a person's answer. See [AskUser].
 	Asks bool `json:"asks,omitzero"`
 }
 
-var legalName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_-]{0,63}$`)
+// A Rate is the most calls that may start in any stretch of time of length Per.
+// The zero Rate is no limit.
+type Rate struct {
+	Calls int           `json:"calls"`
+	Per   time.Duration `json:"per_ns"`
+}
 
-// CheckName refuses a tool name that some provider would refuse.
+// CheckName refuses a name that people could not read or type. Models get one
+// that their providers accept.
 func CheckName(name string) error {
-	if !legalName.MatchString(name) {
-		return errors.New("a tool's name is up to 64 letters, digits, _ and -, and starts with a letter or _")
+	if name == "" || len(name) > 256 || strings.ContainsFunc(name, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }) {
+		return errors.New("a tool's name is 1 to 256 bytes, with no spaces")
 	}
 	return nil
 }
@@ -100,4 +112,15 @@ type Call struct {
 // invalid UTF-8, and shows the model only the ends of a long one.
 type Result struct {
 	Text string
+	// Files are images and PDFs for the model, of up to [MaxOutput] bytes in all.
+	Files []model.File
+}
+
+// Output returns the result for a program's output, which is text unless it is
+// an image or a PDF.
+func Output(name, data string) Result {
+	if kind := model.FileType(data); kind != "" {
+		return Result{Files: []model.File{{Name: name, Type: kind, Data: []byte(data)}}}
+	}
+	return Result{Text: data}
 }

@@ -95,7 +95,7 @@ Exit status: 0 done, 1 failed or cancelled, 2 bad usage or config, 3 waiting for
 			root.AddCommand(c)
 		}
 	}
-	group("Set up", a.demoCommand(), a.initCommand(), a.checkCommand())
+	group("Set up", a.demoCommand(), a.initCommand(), a.checkCommand(), a.modelsCommand(), a.doctorCommand())
 	group("Run", a.runCommand(), a.chatCommand(), a.resumeCommand(), a.sendCommand(), a.pauseCommand(), a.cancelCommand())
 	group("Answer", a.verdictCommands()...)
 	group("Look", a.psCommand(), a.showCommand(), a.logsCommand(), a.usageCommand())
@@ -121,13 +121,23 @@ func (a *app) warn(err error) {
 	}
 }
 
-// load reads the config file that the command line names or finds.
-func (a *app) load(l config.Loader) (cfg agentos.Config, err error) {
-	path := a.file
-	if path == "" {
-		path, err = config.Find(".")
+// configPath returns the config file that the command line names or finds.
+func (a *app) configPath() (string, error) {
+	if a.file != "" {
+		return a.file, nil
 	}
-	if err == nil {
+	return config.Find(".")
+}
+
+// load reads the config. A built-in agent takes nothing from one that was merely found.
+func (a *app) load(l config.Loader) (cfg agentos.Config, err error) {
+	path, err := a.configPath()
+	if a.file == "" && config.IsBuiltin(l.Only) {
+		if err == nil {
+			a.err.printf("%s\n", a.err.paint(dim, "The built-in "+l.Only+" ignores "+plain(path)+" unless -f names it."))
+		}
+		cfg, err = l.Builtin(".")
+	} else if err == nil {
 		cfg, err = l.Load(path)
 	}
 	if err != nil {

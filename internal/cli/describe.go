@@ -82,6 +82,10 @@ func summary(e journal.Event) string {
 		return "by " + d.Worker
 	case journal.TaskParked:
 		return string(d.State) + ": " + d.Reason
+	case journal.TaskDelayed:
+		return d.Reason
+	case journal.FilesDropped:
+		return "goes on without a tool's files"
 	case journal.TaskEnded:
 		return string(d.State) + ": " + d.Reason
 	case journal.PauseRequested:
@@ -101,7 +105,7 @@ func summary(e journal.Event) string {
 		}
 		return strings.Join(parts, " ")
 	case journal.ModelFailed:
-		return fmt.Sprintf("%s failed (%s): %s", d.Model, d.Kind, d.Error)
+		return fmt.Sprintf("%s failed (%s, so %s): %s", d.Model, d.Kind, strings.ReplaceAll(string(d.Then), "_", " "), d.Error)
 	case journal.ModelInterrupted:
 		return "a call of " + d.Spend.Model + " was interrupted"
 	case journal.AnswerReturned:

@@ -40,7 +40,7 @@ func furnish(dir string) error {
 func environment(dir string, s *mock.Server) []string {
 	return []string{
 		"PATH=" + os.Getenv("PATH"), "HOME=" + dir, "AGENTOS_HOME=" + filepath.Join(dir, "state"),
-		"OPENAI_BASE_URL=" + s.URL + "/v1", "OPENAI_API_KEY=" + mock.Key, "GORACE=atexit_sleep_ms=0",
+		"MOCK=" + s.URL, "OPENAI_BASE_URL=" + s.URL + "/v1", "OPENAI_API_KEY=" + mock.Key, "GORACE=atexit_sleep_ms=0",
 	}
 }
 

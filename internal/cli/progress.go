@@ -83,6 +83,9 @@ func (p *progress) show(e journal.Event) {
 			p.last = d.Message.Text
 		}
 		p.endLine()
+		for _, warning := range d.Warnings {
+			p.println(p.err.paint(yellow, "! ") + line(warning, 1000))
+		}
 		p.calls = p.calls[:0]
 		for _, c := range d.Message.Calls {
 			p.calls = append(p.calls, flyingCall{Call: c})
@@ -97,7 +100,7 @@ func (p *progress) show(e journal.Event) {
 		}
 		p.println(text)
 		c.began = time.Time{}
-	case journal.ModelFailed, journal.ModelInterrupted, journal.AnswerReturned, journal.ToolInterrupted, journal.ToolProbed:
+	case journal.ModelFailed, journal.FilesDropped, journal.TaskDelayed, journal.ModelInterrupted, journal.AnswerReturned, journal.ToolInterrupted, journal.ToolProbed:
 		p.println(p.err.paint(yellow, "! ") + line(summary(e), 400))
 	case journal.MessageReceived, journal.PauseRequested, journal.CancelRequested:
 		p.println(p.err.paint(cyan, "» ") + line(summary(e), 200))
@@ -184,7 +187,7 @@ func (p *progress) draw() {
 	switch {
 	case p.interrupted.Err() != nil:
 		doing = "stops once its critical call has ended; Ctrl-C again kills it"
-	case !p.task.Until.IsZero():
+	case time.Until(p.task.Until) > 0:
 		doing = "goes on in " + span(time.Until(p.task.Until))
 	}
 	lines := []string{fmt.Sprintf("%s %s %s %s", p.err.paint(cyan, string(spinner[int(elapsed/frame)%len(spinner)])),

@@ -91,8 +91,10 @@ func holder(s agentos.Status) string {
 	case s.State == journal.Running && !s.Orphaned:
 		process, _, _ := strings.Cut(s.Owner, "/")
 		return process
-	case !s.Until.IsZero():
+	case time.Until(s.Until) > 0:
 		return "timer, " + span(time.Until(s.Until))
+	case !s.Until.IsZero():
+		return "timer, due"
 	case !s.State.Parked():
 		return "nobody"
 	}

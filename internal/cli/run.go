@@ -1,18 +1,25 @@
 package cli
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/agentos/agentos"
 	"github.com/agentos/agentos/journal"
+	"github.com/agentos/agentos/model"
 )
 
 // startFlags are the flags of the commands that start runs.
@@ -47,6 +54,7 @@ func (a *app) runCommand() *cobra.Command {
 	var start startFlags
 	var drive driveFlags
 	var key string
+	var attached []string
 	cmd := &cobra.Command{
 		Use:   "run NAME [PROMPT]",
 		Short: "Run an agent until it ends or waits",
@@ -64,6 +72,13 @@ func (a *app) runCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			for _, path := range attached {
+				text, option, err := attach(path)
+				if err != nil {
+					return usageError{err}
+				}
+				prompt, options = prompt+text, append(options, option...)
+			}
 			return open(cmd.Context(), cfg, func(rt *agentos.Runtime) error {
 				run, err := rt.Start(cmd.Context(), args[0], prompt, append(options, agentos.WithKey(key))...)
 				if err != nil {
@@ -74,6 +89,7 @@ func (a *app) runCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&key, "key", "", "the same `KEY` returns the same run, within a tenant")
+	cmd.Flags().StringArrayVar(&attached, "attach", nil, "add an image, a PDF or a text `FILE` to the prompt")
 	start.add(cmd)
 	drive.add(cmd)
 	return cmd
@@ -95,6 +111,20 @@ func (a *app) prompt(words []string) (string, error) {
 		return prompt + piped, nil
 	}
 	return prompt + "\n\n" + piped, nil
+}
+
+// attach returns what a file adds to the prompt if it is text, and to the options otherwise.
+func attach(path string) (string, []agentos.Option, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", nil, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), agentos.MaxAttached+1))
+	if model.FileType(data) == "" && utf8.Valid(data) && !bytes.ContainsRune(data, 0) {
+		return fmt.Sprintf("\n\nThe file %s:\n%s", filepath.Base(path), data), nil, err
+	}
+	return "", []agentos.Option{agentos.WithFile(filepath.Base(path), data)}, err
 }
 
 func (a *app) chatCommand() *cobra.Command {

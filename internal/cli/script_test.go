@@ -109,6 +109,9 @@ func heard(ts *testscript.TestScript, _ bool, args []string) {
 	fmt.Fprintf(ts.Stdout(), "model: %s\nsystem: %s\n", requests[n-1].Model, requests[n-1].System)
 	for _, m := range requests[n-1].Messages {
 		fmt.Fprintf(ts.Stdout(), "%s: %s\n", m.Role, strings.TrimSpace(m.Text))
+		for _, file := range m.Files {
+			fmt.Fprintf(ts.Stdout(), "file: %s\n", file)
+		}
 		for _, c := range m.Calls {
 			fmt.Fprintf(ts.Stdout(), "call: %s %s\n", c.Name, c.Args)
 		}

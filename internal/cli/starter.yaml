@@ -4,7 +4,7 @@
 # `agentos check` validates it.
 
 models:
-  main: openai/gpt-4o                # needs OPENAI_API_KEY
+  main: openai/gpt-4o                # or anthropic/…, gemini/…, ollama/…: see `agentos models`
   # local:                           # any OpenAI-compatible server
   #   provider: openai
   #   model: qwen3

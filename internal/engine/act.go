@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/agentos/agentos/internal/kernel"
+	"github.com/agentos/agentos/internal/scheduler"
 	"github.com/agentos/agentos/journal"
 	"github.com/agentos/agentos/tool"
 )
@@ -19,6 +20,9 @@ const worthSaving = time.Millisecond
 
 // start runs calls. If any of them has an effect, all wait for one commit.
 func (w *worker) start(attempts []kernel.Attempt) error {
+	if attempts = w.admit(attempts); len(attempts) == 0 {
+		return nil
+	}
 	at := now()
 	started := make([]journal.Payload, len(attempts))
 	for i, a := range attempts {
@@ -38,6 +42,28 @@ func (w *worker) start(attempts []kernel.Attempt) error {
 		w.launchTool(a, cause+int64(i)+1, at.Add(a.Contract.Timeout))
 	}
 	return nil
+}
+
+// admit returns the attempts before the first whose tool has no room, and delays the task for that one.
+func (w *worker) admit(attempts []kernel.Attempt) []kernel.Attempt {
+	for i, a := range attempts {
+		if a.Contract.Rate.Calls == 0 {
+			continue
+		}
+		if n, until := w.scheduler.Admit(w.id, toolResource(a)); n < 0 {
+			w.delay(until, "waits for "+a.Name+", which is at its rate or keeps failing")
+			return attempts[:i]
+		}
+	}
+	return attempts
+}
+
+func toolResource(a kernel.Attempt) scheduler.Resource {
+	return scheduler.Resource{Key: "tool " + a.Name, Rate: a.Contract.Rate}
+}
+
+func (w *worker) delay(until time.Time, reason string) {
+	w.note(w.last(), journal.TaskDelayed{Reason: reason, Until: until.UTC().Round(0)})
 }
 
 func (w *worker) call(a kernel.Attempt) tool.Call {
@@ -84,6 +110,13 @@ func (w *worker) conclude(a kernel.Attempt, result tool.Result, err error, took 
 	if cut {
 		err = fmt.Errorf("it timed out after %s", a.Contract.Timeout)
 	}
+	switch {
+	case stopped || a.Contract.Rate.Calls == 0:
+	case err != nil:
+		w.scheduler.Failed(w.id, toolResource(a), 0)
+	default:
+		w.scheduler.Succeeded(toolResource(a))
+	}
 	var event journal.Payload
 	var blobs []journal.Blob
 	switch {
@@ -92,9 +125,9 @@ func (w *worker) conclude(a kernel.Attempt, result tool.Result, err error, took 
 	case critical && (cut || panicked || errors.Is(err, tool.ErrInDoubt)):
 		event = journal.ToolInterrupted{Call: a.ID, Tool: a.Name, Reason: ends(w.clean(err.Error()), maxReason, ""), Failed: true}
 	case err != nil:
-		event, blobs = w.finished(a, journal.Errored, strings.TrimSuffix(fmt.Sprintf("%v\n%s", err, result.Text), "\n"))
+		event, blobs = w.finished(a, journal.Errored, tool.Result{Text: strings.TrimSuffix(fmt.Sprintf("%v\n%s", err, result.Text), "\n")})
 	default:
-		event, blobs = w.finished(a, journal.OK, result.Text)
+		event, blobs = w.finished(a, journal.OK, result)
 	}
 	return func(cause int64) error {
 		w.note(cause, event)

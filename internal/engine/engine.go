@@ -17,6 +17,7 @@ import (
 
 	"github.com/agentos/agentos/internal/control"
 	"github.com/agentos/agentos/internal/kernel"
+	"github.com/agentos/agentos/internal/scheduler"
 	"github.com/agentos/agentos/journal"
 	"github.com/agentos/agentos/model"
 	"github.com/agentos/agentos/tool"
@@ -32,8 +33,8 @@ var (
 // A Binding is the living side of a definition: what this process has to run it with.
 type Binding struct {
 	Tools map[string]tool.Tool
-	// Model returns a model by name, or the agent's own for "".
-	Model  func(name string) (model.Model, error)
+	// Models returns one model by name, or the agent's own chain for "".
+	Models func(name string) ([]model.Model, error)
 	Policy *control.Policy
 	// Mask hides secrets in text that is about to be recorded.
 	Mask func(string) string
@@ -46,9 +47,10 @@ type Binder func(hash string, def *journal.Definition) (*Binding, error)
 
 // An Engine drives tasks in this process.
 type Engine struct {
-	store journal.Store
-	bind  Binder
-	bus   bus
+	store     journal.Store
+	bind      Binder
+	bus       bus
+	scheduler *scheduler.Scheduler
 
 	draining chan struct{} // closed by Close
 	closed   atomic.Bool
@@ -66,6 +68,7 @@ func New(store journal.Store, bind Binder) *Engine {
 		store: store, bind: bind, draining: make(chan struct{}),
 		sessions: map[string]*session{}, timers: map[string]*time.Timer{}, programs: map[string]*kernel.Program{},
 	}
+	e.scheduler = scheduler.New(e.Drive)
 	store.Watch(e.changed)
 	return e
 }
@@ -77,6 +80,9 @@ func (e *Engine) changed(c journal.Change) {
 			signal(s.news)
 		}
 		e.mu.Unlock()
+		if e.scheduler.Release(c.Task) {
+			e.Drive(c.Task)
+		}
 	}
 	e.bus.changed(c)
 }
@@ -92,12 +98,13 @@ func (e *Engine) Close() {
 		timer.Stop()
 	}
 	e.mu.Unlock()
+	e.scheduler.Stop()
 	e.wg.Wait()
 }
 
 // Create records a new task and returns its id. With drive set, the same commit
-// claims it, and it runs in the background. The definition's blob is needed only
-// if the store does not have it yet.
+// claims it, and it runs in the background. The blobs are those that the event
+// names and the store may not have yet.
 func (e *Engine) Create(ctx context.Context, created journal.TaskCreated, drive bool, blobs ...journal.Blob) (string, error) {
 	id := strings.ToLower(rand.Text()[:12])
 	first := journal.Event{Task: id, Time: now(), Data: created}

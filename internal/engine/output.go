@@ -6,22 +6,52 @@ import (
 
 	"github.com/agentos/agentos/internal/kernel"
 	"github.com/agentos/agentos/journal"
+	"github.com/agentos/agentos/model"
 	"github.com/agentos/agentos/tool"
 )
 
 // maxReason is the most bytes of outside text in a reason.
 const maxReason = 1000
 
-// finished returns a call's result as the model will see it. Output that is too
-// long for that is kept in a blob.
-func (w *worker) finished(a kernel.Attempt, outcome journal.Outcome, output string) (journal.Payload, []journal.Blob) {
-	f := journal.ToolFinished{Call: a.ID, Tool: a.Name, Outcome: outcome, Output: w.clean(output)}
-	if len(f.Output) <= a.Shown {
-		return f, nil
+// finished returns a call's result as the model will see it. Files, and text
+// that is too long for that, are kept in blobs.
+func (w *worker) finished(a kernel.Attempt, outcome journal.Outcome, result tool.Result) (journal.Payload, []journal.Blob) {
+	f := journal.ToolFinished{Call: a.ID, Tool: a.Name, Outcome: outcome, Output: w.clean(result.Text)}
+	var blobs []journal.Blob
+	if len(f.Output) > a.Shown {
+		blobs = append(blobs, journal.NewBlob([]byte(ends(f.Output, tool.MaxOutput, ""))))
+		f.Blob, f.Output = blobs[0].Hash, ends(f.Output, a.Shown, "; the whole output is in blob "+blobs[0].Hash)
 	}
-	blob := journal.NewBlob([]byte(ends(f.Output, tool.MaxOutput, "")))
-	f.Blob, f.Output = blob.Hash, ends(f.Output, a.Shown, "; the whole output is in blob "+blob.Hash)
-	return f, []journal.Blob{blob}
+	lines, size := []string{f.Output}, 0
+	for _, file := range result.Files {
+		name := w.clean(file.Name)
+		switch size += len(file.Data); {
+		case size >= tool.MaxOutput:
+			lines = append(lines, fmt.Sprintf("[%s is left out: a call's files must be under %d MiB]", name, tool.MaxOutput>>20))
+		case model.FileType(file.Data) == "":
+			lines = append(lines, fmt.Sprintf("[%s is left out: it is not an image or a PDF]", name))
+		default:
+			stored, blob := StoreFile(name, file.Data)
+			f.Files, blobs = append(f.Files, stored), append(blobs, blob)
+			lines = append(lines, fmt.Sprintf("[%s: %s, %d bytes]", name, stored.Type, len(file.Data)))
+		}
+	}
+	if f.Output == "" {
+		lines = lines[1:]
+	}
+	f.Output = strings.Join(lines, "\n")
+	return f, blobs
+}
+
+// StoreFile returns a file as an event names it, and the blob that holds it.
+func StoreFile(name string, data []byte) (model.File, journal.Blob) {
+	blob := journal.NewBlob(data)
+	return model.File{Name: name, Type: model.FileType(data), Blob: blob.Hash}, blob
+}
+
+// clean makes outside text fit to record.
+func (w *worker) clean(text string) string {
+	return strings.ToValidUTF8(w.binding.Mask(text), "\uFFFD")
 }
 
 // ends returns text, or about limit bytes from its two ends with a remark between them.

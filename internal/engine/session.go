@@ -68,7 +68,7 @@ func (e *Engine) discharge(s *session, err error) bool {
 	wake := s.task.Until
 	if errors.Is(err, errStore) {
 		wake = time.Now().Add(retryAfter)
-	} else if err != nil {
+	} else if err != nil || e.scheduler.Holds(s.id) {
 		wake = time.Time{}
 	}
 	if !wake.IsZero() && !e.closed.Load() {
@@ -133,6 +133,7 @@ func (e *Engine) acquire(ctx context.Context, s *session) (w *worker, err error)
 	if w.seq != s.task.Seq {
 		return nil, journal.ErrConflict
 	}
+	e.scheduler.Release(s.id)
 	if err := w.claim(ctx, s.task.State.Parked()); err != nil {
 		return nil, err
 	}
@@ -151,7 +152,7 @@ func (e *Engine) claimable(ctx context.Context, t journal.Task) (bool, error) {
 		alive, err := e.store.Alive(ctx, t.Owner)
 		return !alive && err == nil, err
 	default:
-		return t.State == journal.Ready || !t.Until.IsZero() && !t.Until.After(time.Now()), nil
+		return t.State == journal.Ready || !t.Until.IsZero() && !t.Until.After(time.Now()) && !e.scheduler.Holds(t.ID), nil
 	}
 }
 

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/agentos/agentos/journal"
@@ -63,8 +64,10 @@ func (e *Engine) Work(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			for i := range tasks {
-				e.Drive(tasks[len(tasks)-1-i].ID)
+			for _, t := range slices.Backward(tasks) {
+				if !e.has(t.ID) {
+					e.Drive(t.ID)
+				}
 			}
 		}
 		select {
@@ -78,4 +81,11 @@ func (e *Engine) Work(ctx context.Context) error {
 			return ctx.Err()
 		}
 	}
+}
+
+// has reports whether this process is driving a task, or will wake it.
+func (e *Engine) has(id string) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.sessions[id] != nil || e.scheduler.Holds(id)
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/agentos/agentos/internal/kernel"
 	"github.com/agentos/agentos/journal"
-	"github.com/agentos/agentos/model"
 )
 
 // A worker drives one task from a claim until it parks or ends.
@@ -33,10 +32,7 @@ type worker struct {
 	strays map[string]<-chan struct{}
 	timer  *time.Timer
 
-	model        model.Model
-	modelName    string
-	conversation model.Conversation
-	instant      bool // its last reply came within linger
+	talk talk
 }
 
 func (e *Engine) newWorker(ctx context.Context, s *session, t journal.Task) (*worker, error) {

@@ -176,7 +176,7 @@ func checkHistory(history []model.Message) error {
 func (p *process) bind(string, *journal.Definition) (*Binding, error) {
 	policy, err := simulatedPolicy()
 	same := func(text string) string { return text }
-	b := &Binding{Tools: map[string]tool.Tool{}, Policy: policy, Mask: same, Expand: same, Model: func(string) (model.Model, error) { return p, nil }}
+	b := &Binding{Tools: map[string]tool.Tool{}, Policy: policy, Mask: same, Expand: same, Models: func(string) ([]model.Model, error) { return []model.Model{p}, nil }}
 	for name := range simulatedTools {
 		t := tool.Tool{Run: func(_ context.Context, c tool.Call) (tool.Result, error) { return p.run(name, c) }}
 		if strings.HasSuffix(name, "_probed") {

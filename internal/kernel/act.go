@@ -33,6 +33,7 @@ type call struct {
 	Failed   bool      // that attempt itself went wrong, and not its worker
 	Outcome  journal.Outcome
 	Output   string
+	Files    []model.File
 }
 
 type phase string
@@ -68,7 +69,7 @@ func (c *call) finish(outcome journal.Outcome, output string) Command {
 // before it and before those after it; so does one that is in doubt.
 func (k *Kernel) act(p *Program, g Gates) Command {
 	var start []Attempt
-	flying, held := 0, false
+	flying, held := 0, !k.Sleep.IsZero()
 	for i := range k.Calls {
 		if c := &k.Calls[i]; c.inFlight() {
 			flying++
@@ -117,7 +118,7 @@ func (k *Kernel) attempt(p *Program, c *call, allowed string) Attempt {
 func (k *Kernel) gate(p *Program, g Gates, c *call) (allowed string, instead Command) {
 	t, ok := p.tools[c.Name]
 	if !ok {
-		hint := suggest.Hint(c.Name, slices.Collect(maps.Keys(p.tools)))
+		hint := suggest.Hint(c.Name, slices.Collect(maps.Keys(p.names)))
 		return "", c.finish(journal.Invalid, fmt.Sprintf("There is no tool named %q: %s", c.Name, hint))
 	}
 	if err := t.input.Check(c.Args); err != nil {

@@ -19,9 +19,9 @@ func prompt(def journal.Definition) model.Prompt {
 	if def.Output != nil {
 		parts = append(parts, "Your final answer is one JSON value, and nothing else, that fits this schema:\n"+string(def.Output))
 	}
-	p := model.Prompt{System: strings.TrimSpace(strings.Join(parts, "\n\n"))}
+	p := model.Prompt{System: strings.TrimSpace(strings.Join(parts, "\n\n")), Output: def.Output}
 	for _, t := range def.Tools {
-		p.Tools = append(p.Tools, model.Tool{Name: t.Name, Description: t.Description, Input: t.Input})
+		p.Tools = append(p.Tools, model.Tool{Name: model.ToolName(t.Name), Description: t.Description, Input: t.Input})
 	}
 	return p
 }
@@ -29,7 +29,9 @@ func prompt(def journal.Definition) model.Prompt {
 // assemble is the gate before a model call: one that would pass a limit is not made.
 func (k *Kernel) assemble(p *Program) Command {
 	switch {
-	case k.Fatal:
+	case (k.Fatal == model.InvalidRequest || k.Fatal == model.Overflow) && slices.ContainsFunc(k.unanswered(), hasToolFiles):
+		return Record{journal.FilesDropped{Reason: k.Problem}}
+	case k.Fatal != "":
 		return k.escalate("%s", k.Problem)
 	case k.Failures > p.Retries:
 		return k.escalate("%s (%s)", k.Problem, count(k.Failures, "attempt"))
@@ -40,7 +42,7 @@ func (k *Kernel) assemble(p *Program) Command {
 	case !k.Sleep.IsZero():
 		return k.await()
 	}
-	return Infer{Step: k.Step + 1, Heard: len(k.Inbox), Model: k.Model, Failures: k.Failures}
+	return Infer{Step: k.Step + 1, Heard: len(k.Inbox), Model: k.Model, Failures: k.Failures, Since: k.Since}
 }
 
 // assembled moves what was waiting to be heard into the history.
@@ -48,12 +50,41 @@ func (k *Kernel) assembled(r journal.ModelRequested) error {
 	if r.Heard > len(k.Inbox) || len(k.Calls) > 0 {
 		return fmt.Errorf("step %d began out of turn", r.Step)
 	}
-	for _, text := range slices.Concat(k.Notes, k.Inbox[:r.Heard]) {
+	for _, text := range k.Notes {
 		k.History = append(k.History, model.Message{Role: model.User, Text: text})
 	}
+	k.History = append(k.History, k.Inbox[:r.Heard]...)
 	k.Notes, k.Inbox, k.Answer = nil, k.Inbox[r.Heard:], nil
 	k.Asking = &asking{Model: r.Model}
 	return nil
+}
+
+func (k *Kernel) hear(text string) {
+	k.Inbox = append(k.Inbox, model.Message{Role: model.User, Text: text})
+}
+
+// unanswered returns the messages since the model's last reply.
+func (k *Kernel) unanswered() []model.Message {
+	i := len(k.History)
+	for i > 0 && k.History[i-1].Role != model.Assistant {
+		i--
+	}
+	return k.History[i:]
+}
+
+func hasToolFiles(m model.Message) bool { return m.Role == model.ToolResult && len(m.Files) > 0 }
+
+// dropFiles keeps a file that a tool returned, and that the model cannot take,
+// from spoiling every later request.
+func (k *Kernel) dropFiles(d journal.FilesDropped) {
+	k.History, k.Fatal = slices.Clone(k.History), ""
+	k.Edition++
+	latest := k.unanswered()
+	for i, m := range latest {
+		if hasToolFiles(m) {
+			latest[i].Files, latest[i].Text = nil, m.Text+"\nThe file could not be shown to you: "+d.Reason
+		}
+	}
 }
 
 func count(n int, noun string) string {

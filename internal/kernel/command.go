@@ -20,8 +20,10 @@ type Infer struct {
 	Step, Heard int
 	// Model replaces the agent's models.
 	Model string
-	// Failures counts the earlier attempts at this step.
+	// Failures counts the earlier attempts at this step that used a retry.
 	Failures int
+	// Since is when the first attempt at this step failed, if one has.
+	Since time.Time
 }
 
 // Run starts calls together.

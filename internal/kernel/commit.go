@@ -23,14 +23,14 @@ func (k *Kernel) finished(f journal.ToolFinished) error {
 		if f.Outcome == journal.Interrupted && c.Doubt != "" {
 			k.Unsure = append(k.Unsure, c.Name)
 		}
-		c.Phase, c.Outcome, c.Output = done, f.Outcome, f.Output
+		c.Phase, c.Outcome, c.Output, c.Files = done, f.Outcome, f.Output, f.Files
 	})
 	k.Claims = 0
 	if err != nil || slices.ContainsFunc(k.Calls, func(c call) bool { return c.Phase != done }) {
 		return err
 	}
 	for _, c := range k.Calls {
-		k.History = append(k.History, model.Message{Role: model.ToolResult, CallID: c.ID, Text: c.Output, Failed: c.Outcome != journal.OK})
+		k.History = append(k.History, model.Message{Role: model.ToolResult, CallID: c.ID, Text: c.Output, Files: c.Files, Failed: c.Outcome != journal.OK})
 	}
 	if slices.ContainsFunc(k.Calls, func(c call) bool { return c.Outcome != journal.Invalid }) {
 		k.Repairs = 0

@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -12,7 +13,6 @@ import (
 
 	"github.com/agentos/agentos/journal"
 	"github.com/agentos/agentos/model"
-	"github.com/agentos/agentos/tool"
 )
 
 // maxCalls is the most calls in one reply.
@@ -25,9 +25,9 @@ type asking struct {
 }
 
 // Accept is the gate after a model call. It returns the reply's message as the
-// history will hold it, with our own call ids. A reply that is cut or malformed
+// history will hold it, with our own call ids and tool names. A reply that is cut or malformed
 // is refused whole: nothing in it is repaired or run.
-func (k *Kernel) Accept(reply model.Reply) (model.Message, *model.Error) {
+func (k *Kernel) Accept(p *Program, reply model.Reply) (model.Message, *model.Error) {
 	m := reply.Message
 	m.Role, m.Text, m.Calls = model.Assistant, strings.ToValidUTF8(m.Text, "\uFFFD"), slices.Clone(m.Calls)
 	refuse := func(kind model.ErrorKind, format string, args ...any) (model.Message, *model.Error) {
@@ -48,9 +48,7 @@ func (k *Kernel) Accept(reply model.Reply) (model.Message, *model.Error) {
 	}
 	for i := range m.Calls {
 		c := &m.Calls[i]
-		if tool.CheckName(c.Name) != nil { // providers would refuse a history that held it
-			return refuse(model.BadToolCall, "there is no tool named %.80q", c.Name)
-		}
+		c.Name = strings.ToValidUTF8(cmp.Or(p.names[c.Name], c.Name), "\uFFFD")
 		c.ID = "c" + strconv.Itoa(k.CallIDs+i+1)
 		c.Args = bytes.Clone(bytes.TrimSpace(c.Args))
 		if len(c.Args) == 0 || string(c.Args) == "null" {
@@ -66,7 +64,7 @@ func (k *Kernel) Accept(reply model.Reply) (model.Message, *model.Error) {
 
 func (k *Kernel) replied(r journal.ModelReplied) {
 	k.Step++
-	k.Asking, k.Failures, k.Claims = nil, 0, 0
+	k.Asking, k.Failures, k.Claims, k.Since = nil, 0, 0, time.Time{}
 	k.History = append(k.History, r.Message)
 	k.CallIDs += len(r.Message.Calls)
 	for _, c := range r.Message.Calls {
@@ -80,11 +78,16 @@ func (k *Kernel) replied(r journal.ModelReplied) {
 
 func (k *Kernel) failed(f journal.ModelFailed, at time.Time) {
 	k.Asking, k.Claims = nil, 0
-	k.Failures++
-	k.Fatal = !f.Kind.Recoverable()
+	k.Since = cmp.Or(k.Since, at)
+	switch f.Then {
+	case journal.Retry:
+		k.Failures++
+	case journal.GiveUp:
+		k.Fatal = f.Kind
+	}
 	k.Problem = fmt.Sprintf("model %s failed: %s", f.Model, f.Error)
 	if f.Backoff > 0 {
-		k.Sleep = at.Add(f.Backoff)
+		k.Sleep, k.Delay = at.Add(f.Backoff), k.Problem
 	}
 	if f.Kind == model.BadToolCall || f.Kind == model.EmptyReply {
 		k.Notes = append(k.Notes, fmt.Sprintf("Your last reply was dropped, and nothing in it ran: %s. Try again.", f.Error))

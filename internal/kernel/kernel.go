@@ -29,13 +29,14 @@ const maxClaims = 5
 type Kernel struct {
 	// These pass from a task to its follow-up.
 	History []model.Message
-	Inbox   []string // messages that the model has not heard yet
-	CallIDs int      // how many ids have been given out
+	Inbox   []model.Message // messages that the model has not heard yet
+	CallIDs int             // how many ids have been given out
 
 	Task, Tenant string
 	Vars         map[string]string
 	Model        string // replaces the agent's models
 
+	Edition int      // how often the history has been changed other than at its end
 	Step    int      // replies so far
 	Granted int      // the step from which the step limit counts
 	Notes   []string // our own advice, which the model hears at its next step
@@ -44,12 +45,14 @@ type Kernel struct {
 	Answer  *answer  // the latest reply, if it had no calls
 	Partial string   // the parts of an answer that the output limit has cut so far
 
-	Failures int       // failed attempts since the last reply
-	Repairs  int       // replies in a row that did not pass a gate
-	Claims   int       // claims since the last progress
-	Problem  string    // the latest failure, or the latest reason for a repair
-	Fatal    bool      // the latest failure is not worth another attempt
-	Sleep    time.Time // nothing happens before this
+	Failures int             // failed attempts since the last reply
+	Repairs  int             // replies in a row that did not pass a gate
+	Claims   int             // claims since the last progress
+	Problem  string          // the latest failure, or the latest reason for a repair
+	Fatal    model.ErrorKind // of the latest failure, if that is not worth another attempt
+	Since    time.Time       // of the first failed attempt since the last reply
+	Sleep    time.Time       // nothing starts before this
+	Delay    string          // why
 
 	Requests journal.Requests
 	Asked    int // requests so far
@@ -100,8 +103,9 @@ func (k *Kernel) Next(p *Program, g Gates) Command {
 func (k *Kernel) Apply(e journal.Event) error {
 	switch p := e.Data.(type) {
 	case journal.TaskCreated:
+		input := model.Message{Role: model.User, Text: cmp.Or(p.Input, "Begin."), Files: p.Files}
 		*k = Kernel{
-			History: k.History, Inbox: append(k.Inbox, cmp.Or(p.Input, "Begin.")), CallIDs: k.CallIDs,
+			History: k.History, Inbox: append(k.Inbox, input), CallIDs: k.CallIDs,
 			Task: e.Task, Tenant: p.Tenant, Vars: p.Vars, Model: p.Model,
 		}
 	case journal.TaskClaimed:
@@ -109,6 +113,8 @@ func (k *Kernel) Apply(e journal.Event) error {
 		k.lose()
 	case journal.TaskParked:
 		k.Claims = 0
+	case journal.TaskDelayed:
+		k.Sleep, k.Delay = p.Until, p.Reason
 	case journal.TimerFired:
 		k.Sleep = time.Time{}
 	case journal.TaskEnded:
@@ -119,7 +125,7 @@ func (k *Kernel) Apply(e journal.Event) error {
 	case journal.CancelRequested:
 		k.cancel(p)
 	case journal.MessageReceived:
-		k.Inbox = append(k.Inbox, p.Text)
+		k.hear(p.Text)
 	case journal.ApprovalRequested:
 		return k.requested(p.Request)
 	case journal.ApprovalAnswered:
@@ -134,6 +140,8 @@ func (k *Kernel) Apply(e journal.Event) error {
 		k.Asking = nil
 	case journal.AnswerReturned:
 		k.returned(p)
+	case journal.FilesDropped:
+		k.dropFiles(p)
 	case journal.ToolStarted:
 		return k.update(p.Call, func(c *call) { c.start(p) })
 	case journal.ToolInterrupted:
@@ -161,7 +169,7 @@ func (k *Kernel) await() Command {
 	case k.busy():
 		return Wait{}
 	case !k.Sleep.IsZero():
-		return Park{State: journal.Blocked, Reason: k.Problem, Until: k.Sleep}
+		return Park{State: journal.Blocked, Reason: k.Delay, Until: k.Sleep}
 	default:
 		state, reason := k.Requests.Waiting()
 		return Park{State: state, Reason: reason}

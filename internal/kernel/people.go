@@ -52,12 +52,12 @@ func (k *Kernel) answered(a journal.ApprovalAnswered) error {
 		k.Stop = cmp.Or(k.Stop, &stop{journal.Failed, because("rejected"+by(a.By), a.Message)})
 		return nil
 	case isStuck(r):
-		k.Failures, k.Repairs, k.Claims, k.Fatal = 0, 0, 0, false
+		k.Failures, k.Repairs, k.Claims, k.Fatal, k.Since = 0, 0, 0, "", time.Time{}
 		if r.Kind == journal.Limit {
 			k.Granted = k.Step
 		}
 		if a.Message != "" && a.Verdict != journal.Approve {
-			k.Inbox = append(k.Inbox, a.Message)
+			k.hear(a.Message)
 		}
 		return nil
 	}

@@ -15,6 +15,7 @@ type Program struct {
 	Prompt model.Prompt
 
 	tools  map[string]compiledTool
+	names  map[string]string // of tools, by the names that models know
 	output *schema.Schema
 }
 
@@ -25,7 +26,7 @@ type compiledTool struct {
 
 // Compile checks a definition and prepares it for use.
 func Compile(def journal.Definition) (*Program, error) {
-	p := &Program{Definition: def, Prompt: prompt(def), tools: map[string]compiledTool{}}
+	p := &Program{Definition: def, Prompt: prompt(def), tools: map[string]compiledTool{}, names: map[string]string{}}
 	for i, contract := range def.Tools {
 		if _, ok := p.tools[contract.Name]; ok {
 			return nil, fmt.Errorf("agent %s has two tools named %s", def.Name, contract.Name)
@@ -34,6 +35,7 @@ func Compile(def journal.Definition) (*Program, error) {
 		if err != nil {
 			return nil, fmt.Errorf("input of tool %s: %w", contract.Name, err)
 		}
+		p.names[p.Prompt.Tools[i].Name] = contract.Name
 		p.tools[contract.Name] = compiledTool{&def.Tools[i], input}
 	}
 	if def.Output != nil {

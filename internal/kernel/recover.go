@@ -66,7 +66,7 @@ func (k *Kernel) probed(c *call, p journal.ToolProbed) {
 		c.Phase, c.Doubt = due, ""
 	case p.Finding == journal.NotYet:
 		c.Phase, k.Sleep = interrupted, c.Deadline
-		k.Problem = "waits until an interrupted attempt at " + c.Name + " can no longer be running"
+		k.Delay = "waits until an interrupted attempt at " + c.Name + " can no longer be running"
 	default:
 		c.Phase, c.Doubt = doubted, c.Doubt+", and "+p.Detail
 	}

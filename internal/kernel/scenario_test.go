@@ -169,9 +169,9 @@ func (s *scenario) reply(how, text string) {
 	switch how {
 	case "fails":
 		kind := model.ErrorKind(text)
-		failed := journal.ModelFailed{Model: "m", Kind: kind, Error: text}
+		failed := journal.ModelFailed{Model: "m", Kind: kind, Error: text, Then: journal.GiveUp}
 		if kind.Recoverable() {
-			failed.Backoff = time.Second
+			failed.Then, failed.Backoff = journal.Retry, time.Second
 		}
 		s.apply(failed)
 		return
@@ -183,8 +183,8 @@ func (s *scenario) reply(how, text string) {
 			reply.Message.Calls = append(reply.Message.Calls, model.Call{ProviderID: "same", Name: name, Args: []byte(args)})
 		}
 	}
-	if m, err := s.kernel.Accept(reply); err != nil {
-		s.apply(journal.ModelFailed{Model: "m", Kind: err.Kind, Error: err.Message})
+	if m, err := s.kernel.Accept(s.program, reply); err != nil {
+		s.apply(journal.ModelFailed{Model: "m", Kind: err.Kind, Error: err.Message, Then: journal.Retry})
 	} else {
 		s.apply(journal.ModelReplied{Message: m, Stop: reply.Stop})
 	}

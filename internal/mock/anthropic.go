@@ -10,8 +10,6 @@ import (
 // anthropic is Anthropic's Messages format, streamed.
 type anthropic struct{}
 
-var _ = route("POST /v1/messages", anthropic{})
-
 func (anthropic) key(h http.Header) string {
 	if token, ok := strings.CutPrefix(h.Get("Authorization"), "Bearer "); ok {
 		return token

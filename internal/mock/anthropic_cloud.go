@@ -17,11 +17,6 @@ type bedrockClaude struct{}
 // vertexClaude is the Messages format at Google's address.
 type vertexClaude struct{ anthropic }
 
-var (
-	_ = route("POST /model/{model}/invoke-with-response-stream", bedrockClaude{})
-	_ = route("POST /v1/projects/{project}/locations/{region}/publishers/anthropic/models/{call}", vertexClaude{})
-)
-
 func (bedrockClaude) key(h http.Header) string {
 	if scope, signed := strings.CutPrefix(h.Get("Authorization"), "AWS4-HMAC-SHA256 Credential="); signed {
 		id, _, _ := strings.Cut(scope, "/")

@@ -19,9 +19,6 @@ import (
 type gemini struct{}
 
 var (
-	_ = route("POST /v1beta/models/{method}", gemini{})
-	_ = route("POST /v1beta1/projects/{project}/locations/{location}/publishers/google/models/{method}", gemini{})
-
 	geminiName = regexp.MustCompile(`^[A-Za-z_][\w.:-]{0,127}$`)
 	geminiID   = regexp.MustCompile(`^.+$`)
 )

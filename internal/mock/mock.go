@@ -87,12 +87,16 @@ type format interface {
 	stream(w http.ResponseWriter, to Request, r Reply, hold func() bool)
 }
 
-// routes holds each format under its pattern. A format's file adds it with [route].
-var routes = map[string]format{}
-
-func route(pattern string, f format) format {
-	routes[pattern] = f
-	return f
+var routes = map[string]format{
+	"POST /v1/messages": anthropic{},
+	"POST /model/{model}/invoke-with-response-stream":                                         bedrockClaude{},
+	"POST /v1/projects/{project}/locations/{region}/publishers/anthropic/models/{call}":       vertexClaude{},
+	"POST /v1beta/models/{method}":                                                            gemini{},
+	"POST /v1beta1/projects/{project}/locations/{location}/publishers/google/models/{method}": gemini{},
+	"POST /v1/chat/completions":                                                               openAIChat{},
+	"POST /openai/deployments/{deployment}/chat/completions":                                  openAIChat{},
+	"POST /v1/responses":     openAIResponses{},
+	"POST /openai/responses": openAIResponses{},
 }
 
 // A Server is safe for concurrent use.

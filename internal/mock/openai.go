@@ -21,9 +21,6 @@ type openAIChat struct{}
 var chatThoughts sync.Map
 
 var (
-	_ = route("POST /v1/chat/completions", openAIChat{})
-	_ = route("POST /openai/deployments/{deployment}/chat/completions", openAIChat{})
-
 	openAIName = regexp.MustCompile(`^[\w-]{1,64}$`)
 	openAIID   = regexp.MustCompile(`^.{1,40}$`)
 )

@@ -18,9 +18,6 @@ import (
 type openAIResponses struct{ openAIChat }
 
 var (
-	_ = route("POST /v1/responses", openAIResponses{})
-	_ = route("POST /openai/responses", openAIResponses{})
-
 	responsesName = regexp.MustCompile(`^[\w-]{1,128}$`)
 	responsesID   = regexp.MustCompile(`^.{1,64}$`)
 )

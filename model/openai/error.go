@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -54,7 +53,7 @@ func (d *dialect) explain(r *wire.Refusal) *model.Error {
 	p := parseProblem(r.Body)
 	out := &model.Error{
 		Message:    cmp.Or(string(p.Message), strings.TrimSpace(string(r.Body)), http.StatusText(r.Status)),
-		RetryAfter: cmp.Or(r.RetryAfter(), p.retryDelay()),
+		RetryAfter: cmp.Or(r.RetryAfter(), p.Details.RetryDelay()),
 	}
 	if p.Metadata.Raw != "" {
 		out.Message += ": " + string(p.Metadata.Raw)
@@ -88,7 +87,7 @@ func (d *dialect) kind(p problem, status int, e *model.Error) model.ErrorKind {
 		return model.Refusal
 	case d.quotaIsRate && named("insufficient_quota"), status == http.StatusPaymentRequired && e.RetryAfter > 0:
 		return model.RateLimit
-	case status == http.StatusPaymentRequired, p.dailyQuota(),
+	case status == http.StatusPaymentRequired, p.Details.DailyQuota(),
 		named("insufficient_quota", "credit_balance_exhausted", "project_spend_limit_exceeded", "Arrearage"):
 		return model.Quota
 	case status == http.StatusTooManyRequests:
@@ -121,17 +120,9 @@ type problem struct {
 	Metadata   struct {
 		Raw loose `json:"raw"` // from OpenRouter, the words of the provider behind it
 	} `json:"metadata"`
-	Details []problemDetail `json:"details"`
+	Details wire.GoogleDetails `json:"details"`
 
 	Error loose `json:"error"` // another problem, or just its message
-}
-
-// A problemDetail is how Gemini says which limit was reached, and for how long.
-type problemDetail struct {
-	RetryDelay string `json:"retryDelay"`
-	Violations []struct {
-		QuotaID string `json:"quotaId"`
-	} `json:"violations"`
 }
 
 // parseProblem reads what it can of a problem that is bare, under "error", or
@@ -158,24 +149,4 @@ func (p problem) status() int {
 		return 0
 	}
 	return status
-}
-
-func (p problem) retryDelay() time.Duration {
-	for _, detail := range p.Details {
-		if delay, err := time.ParseDuration(detail.RetryDelay); err == nil {
-			return max(0, delay)
-		}
-	}
-	return 0
-}
-
-func (p problem) dailyQuota() bool {
-	for _, detail := range p.Details {
-		for _, violation := range detail.Violations {
-			if strings.Contains(violation.QuotaID, "PerDay") {
-				return true
-			}
-		}
-	}
-	return false
 }

@@ -67,7 +67,7 @@ func (c Config) run(ctx context.Context, call tool.Call) (tool.Result, error) {
 	p.Stdout, p.Stderr = stdout, stderr
 	err := process.Run(ctx, p)
 	if err == nil {
-		return tool.Result{Text: stdout.String()}, nil
+		return tool.Output("the output", stdout.String()), nil
 	}
 
 	text := stderr.String()

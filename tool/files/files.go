@@ -24,18 +24,18 @@ type Workspace struct {
 // New returns read_file, list_files and search_files.
 func New(w Workspace) []tool.Tool {
 	return []tool.Tool{
-		reader(w, "read_file", "Read a text file in the workspace. A long file comes in parts.", read),
+		reader(w, "read_file", "Read a text file, an image or a PDF in the workspace. Long text comes in parts.", read),
 		reader(w, "list_files", "List the files under a folder of the workspace, except those that git ignores.", list),
 		reader(w, "search_files",
 			"Search the workspace's text files, except those that git ignores. Returns path:line:text for each matching line.", search),
 	}
 }
 
-func reader[In any](w Workspace, name, description string, fn func(context.Context, *view, In) (string, error)) tool.Tool {
-	return tool.Func(name, description, tool.Read, func(ctx context.Context, in In) (string, error) {
+func reader[In, Out any](w Workspace, name, description string, fn func(context.Context, *view, In) (Out, error)) tool.Tool {
+	return tool.Func(name, description, tool.Read, func(ctx context.Context, in In) (none Out, _ error) {
 		v, err := w.open()
 		if err != nil {
-			return "", err
+			return none, err
 		}
 		defer v.root.Close()
 		return fn(ctx, v, in)

@@ -81,7 +81,7 @@ func TestToolsOnlyRead(t *testing.T) {
 
 func TestRead(t *testing.T) {
 	w := workspace(t, map[string]string{
-		"a.txt": "one\r\ntwo\n\nfour", "ended": "one\n", "empty": "", "image": "\x89PNG\x00\x00", "jpeg": "\xff\xd8\xff\x00",
+		"a.txt": "one\r\ntwo\n\nfour", "ended": "one\n", "empty": "", "image": "\x89PNG\x00\x00", "zip": "PK\x03\x04\xff\x00",
 		"latin1": "caf\xe9", "sub/link": "-> ../a.txt",
 	})
 	expect(t, w, "read_file", map[string]string{
@@ -97,7 +97,7 @@ func TestRead(t *testing.T) {
 		`{"path":"ended","column":9}`:            "error: ended: column 9 is past the end of line 1",
 		`{"path":"a.txt","offset":-1}`:           "error: offset, limit and column cannot be negative",
 		`{"path":"image"}`:                       "error: image: a binary file, not text",
-		`{"path":"jpeg"}`:                        "error: jpeg: a binary file, not text",
+		`{"path":"zip"}`:                         "error: zip: a binary file, not text",
 		`{"path":"sub"}`:                         "error: sub: a folder; use list_files",
 		pathArg(filepath.Join(w.Dir, "no/file")): "error: no/file: no such file or folder; list_files shows what exists",
 	})
@@ -327,5 +327,13 @@ func BenchmarkSearch(b *testing.B) {
 				}
 			}
 		})
+	}
+}
+
+func TestAnImageIsReadWhole(t *testing.T) {
+	png := "\x89PNG\r\n\x1a\n" + strings.Repeat("\x00", 100_000)
+	result, err := run(t.Context(), workspace(t, map[string]string{"a": png}), "read_file", pathArg("a"))
+	if err != nil || len(result.Files) != 1 || result.Files[0].Type != "image/png" || string(result.Files[0].Data) != png {
+		t.Errorf("got %d files, %v", len(result.Files), err)
 	}
 }

@@ -7,6 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+
+	"github.com/agentos/agentos/model"
+	"github.com/agentos/agentos/tool"
 )
 
 type readArgs struct {
@@ -16,31 +20,42 @@ type readArgs struct {
 	Column int    `json:"column,omitzero" jsonschema:"Only to go on with a very long line: the byte of it to start at."`
 }
 
-func read(ctx context.Context, v *view, in readArgs) (string, error) {
+func read(ctx context.Context, v *view, in readArgs) (tool.Result, error) {
 	if in.Offset < 0 || in.Limit < 0 || in.Column < 0 {
-		return "", errors.New("offset, limit and column cannot be negative")
+		return tool.Result{}, errors.New("offset, limit and column cannot be negative")
 	}
 	in.Offset, in.Column = max(in.Offset, 1), max(in.Column, 1)
 	t, err := v.resolve(in.Path)
 	if err != nil {
-		return "", err
+		return tool.Result{}, err
 	}
 	if t.info.IsDir() {
-		return "", describe(t.shown, errors.New("a folder; use list_files"))
+		return tool.Result{}, describe(t.shown, errors.New("a folder; use list_files"))
 	}
-	part, err := readPart(ctx, v, t, in)
+	result, err := readFile(ctx, v, t, in)
 	if err != nil {
-		return "", describe(t.shown, err)
+		return tool.Result{}, describe(t.shown, err)
 	}
-	return repair(part), nil
+	return result, nil
 }
 
-func readPart(ctx context.Context, v *view, t target, in readArgs) (string, error) {
+// readFile returns an image or a PDF whole, and a part of any other file as text.
+func readFile(ctx context.Context, v *view, t target, in readArgs) (tool.Result, error) {
 	f, err := openFile(v.root, t.path, t.info)
 	if err != nil {
-		return "", err
+		return tool.Result{}, err
 	}
 	defer f.Close()
+	head := make([]byte, 16)
+	if n, _ := f.ReadAt(head, 0); model.FileType(head[:n]) != "" { // reading it as text meets any error again
+		data, err := io.ReadAll(io.LimitReader(f, tool.MaxOutput))
+		return tool.Output(t.shown, string(data)), err
+	}
+	part, err := readPart(ctx, f, in)
+	return tool.Result{Text: repair(part)}, err
+}
+
+func readPart(ctx context.Context, f *os.File, in readArgs) (string, error) {
 	text, err := decode(f)
 	if err != nil {
 		return "", err

@@ -1,0 +1,102 @@
+package engine
+
+import (
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/agentos/agentos/internal/kernel"
+	"github.com/agentos/agentos/internal/scheduler"
+	"github.com/agentos/agentos/journal"
+	"github.com/agentos/agentos/model"
+)
+
+const (
+	// The wait before a retry doubles from firstBackoff up to maxBackoff, less up to half as jitter.
+	firstBackoff = 500 * time.Millisecond
+	maxBackoff   = 30 * time.Second
+	// maxOutage is how long a step's failures are put down to an outage. After
+	// that they use up retries, so even requests that cause one come to an end.
+	maxOutage = time.Hour
+)
+
+// route picks the first model of the chain that may be asked now. If there is
+// none, it delays the task and returns nil.
+func (w *worker) route(name string) (*partner, error) {
+	t := &w.talk
+	if t.chain == nil || t.name != name {
+		models, err := w.binding.Models(name)
+		if err != nil {
+			return nil, err
+		}
+		t.name, t.chain = name, nil
+		for _, m := range models {
+			info := m.Info()
+			t.chain = append(t.chain, &partner{Model: m, resource: scheduler.Resource{Key: "model " + info.Name + " at " + info.Address}})
+		}
+	}
+	choices := slices.DeleteFunc(slices.Clone(t.chain), func(p *partner) bool { return p.tried || p.hopeless })
+	resources := make([]scheduler.Resource, len(choices))
+	for i, p := range choices {
+		resources[i] = p.resource
+	}
+	i, until := w.scheduler.Admit(w.id, resources...)
+	if i >= 0 {
+		return choices[i], nil
+	}
+	var names []string
+	for _, p := range choices {
+		names = append(names, p.Info().Name)
+	}
+	t.newRound()
+	w.delay(until, "waits for "+strings.Join(names, " or ")+" to be available again")
+	return nil, nil
+}
+
+func (t *talk) newRound() {
+	for _, p := range t.chain {
+		p.tried, p.back = false, time.Time{}
+	}
+}
+
+func (w *worker) answered(p *partner) {
+	w.scheduler.Succeeded(p.resource)
+	w.talk.newRound()
+}
+
+// recourse decides what follows a failed call, and after how long. A round over
+// the whole chain counts as one attempt.
+func (w *worker) recourse(c kernel.Infer, p *partner, failure *model.Error) (journal.Recourse, time.Duration) {
+	t, outage := &w.talk, false
+	switch failure.Kind {
+	case model.BadToolCall, model.EmptyReply:
+		w.answered(p)
+		return journal.Retry, 0
+	case model.Refusal: // another model is not asked to do what this one declined
+		w.answered(p)
+		return journal.GiveUp, 0
+	case model.Unavailable, model.RateLimit:
+		outage = w.scheduler.Failed(w.id, p.resource, failure.RetryAfter)
+		p.tried, p.back = true, time.Now().Add(failure.RetryAfter)
+	default:
+		w.scheduler.Succeeded(p.resource) // it is up, at least
+		p.hopeless = true
+	}
+	hopeful := slices.DeleteFunc(slices.Clone(t.chain), func(p *partner) bool { return p.hopeless })
+	if len(hopeful) == 0 {
+		t.chain = nil
+		return journal.GiveUp, 0
+	}
+	if slices.ContainsFunc(hopeful, func(p *partner) bool { return !p.tried && w.scheduler.Available(p.resource) }) {
+		return journal.FallBack, 0
+	}
+	soonest := slices.MinFunc(hopeful, func(a, b *partner) int { return a.back.Compare(b.back) }).back
+	t.newRound()
+	backoff := min(maxBackoff, firstBackoff<<min(c.Failures, 16))
+	backoff = max(time.Until(soonest), backoff-rand.N(backoff/2)).Round(time.Millisecond)
+	if outage && (c.Since.IsZero() || time.Since(c.Since) < maxOutage) {
+		return journal.Outlast, backoff
+	}
+	return journal.Retry, backoff
+}
