@@ -27,14 +27,16 @@ var layers = []struct {
 	{packages: "."},
 	{packages: "internal/engine"},
 	{packages: "internal/scheduler"},
+	{packages: "internal/workspace"},
 	{packages: "model/anthropic/*"},
-	{packages: "model/* tool/* journal/*"}, // drivers
-	{packages: "model/internal/* internal/process internal/yamlfile"},
+	{packages: "tool/*"},
+	{packages: "model/* sandbox/* journal/*"}, // drivers
+	{packages: "model/internal/* sandbox/internal/* internal/ignore internal/process internal/yamlfile"},
 	{packages: "internal/kernel", pure: true},
 	{packages: "internal/control", pure: true},
 	{packages: "journal", pure: true},
 	{packages: "tool", pure: true},
-	{packages: "model", pure: true},
+	{packages: "model sandbox", pure: true},
 	{packages: "internal/schema internal/suggest", pure: true},
 }
 

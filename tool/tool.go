@@ -59,8 +59,19 @@ type Contract struct {
 	// Rate is shared by the tasks of a process. A tool that has one also has a
 	// breaker: while it keeps failing, calls wait.
 	Rate Rate `json:"rate,omitzero"`
+	// Untrusted says that its output is other people's text. Once a task has read
+	// any, rules that allow critical calls ask instead.
+	Untrusted bool `json:"untrusted,omitzero"`
+	// Shell, if set, says that the argument "command" is a shell command. Unless
+	// a rule decides, it asks a person if it runs anything beyond Shell.Allow.
+	Shell *Shell `json:"shell,omitzero"`
 	// Asks makes a call a question, whose result is a person's answer. See [AskUser].
 	Asks bool `json:"asks,omitzero"`
+}
+
+// Shell lists the commands that need no approval, each as the words that it starts with.
+type Shell struct {
+	Allow []string `json:"allow"`
 }
 
 // A Rate is the most calls that may start in any stretch of time of length Per.
@@ -106,6 +117,34 @@ type Call struct {
 	Key string
 	// Args is a JSON object that fits the contract's schema.
 	Args jsontext.Value
+	// Stage is set if the task has one. The call must then work there, and not in the workspace.
+	Stage *Stage
+	// Trail holds the inner calls that this one has made so far: see [Result.Inner].
+	Trail []Exchange
+}
+
+// A Stage is a task's private copy of the workspace.
+type Stage struct {
+	Dir string
+	// Readable lists the folders outside Dir that it refers to, such as shared dependencies.
+	Readable []string
+	// Cache is a folder that stages of this workspace and tenant may keep build results in.
+	Cache string
+}
+
+// An Inner is a call that one tool asks the runtime to make, through the same
+// gates and journal as a model's.
+type Inner struct {
+	Tool string         `json:"tool"`
+	Args jsontext.Value `json:"args"`
+}
+
+// An Exchange is an inner call that has its result.
+type Exchange struct {
+	Inner
+	Failed bool
+	// Output reads the whole result, which the model never sees.
+	Output func() (string, error)
 }
 
 // A Result is what a call returned. The runtime masks secrets in it, repairs
@@ -114,6 +153,10 @@ type Result struct {
 	Text string
 	// Files are images and PDFs for the model, of up to [MaxOutput] bytes in all.
 	Files []model.File
+	// Inner, if set, is no result yet: the runtime makes that call, which may take
+	// days, and then runs this one again with one more exchange in its trail,
+	// perhaps in another process. So the tool must do the same given the same trail.
+	Inner *Inner
 }
 
 // Output returns the result for a program's output, which is text unless it is
