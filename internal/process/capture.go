@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+	"sync"
 	"unicode/utf8"
 )
 
@@ -19,8 +20,10 @@ const (
 // breaks in compact JSON.
 var breaks = []string{"\n", " \t\r", `"`}
 
-// A Capture is a writer that keeps the two ends of any amount of output.
+// A Capture is a writer that keeps the two ends of any amount of output. It is
+// safe for concurrent use.
 type Capture struct {
+	mu    sync.Mutex
 	limit int
 	total int64
 	kept  []byte // whatever was dropped lay at limit/2
@@ -34,6 +37,8 @@ func NewCapture(limit int) *Capture {
 
 // Write never fails.
 func (c *Capture) Write(p []byte) (int, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	c.total += int64(len(p))
 	half := c.limit / 2
 	for chunk := range slices.Chunk(p, c.limit) {
@@ -51,6 +56,8 @@ func (c *Capture) String() string { return c.Within(c.limit) }
 // Within returns the output if it fits in limit bytes, and otherwise its head and
 // tail around a marker that counts the rest.
 func (c *Capture) Within(limit int) string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	limit = min(limit, c.limit)
 	if c.total <= int64(limit) {
 		return string(c.kept)
