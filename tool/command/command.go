@@ -7,7 +7,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/agentos/agentos/internal/process"
@@ -32,7 +35,8 @@ type Config struct {
 	// if it did, 1 if it did not, and any other if it cannot tell. It gets the
 	// call's stdin and key.
 	Probe []string
-	// Dir is where both run. The default is the current folder.
+	// Dir is the workspace, where both run unless the call has a stage. The default
+	// is the current folder.
 	Dir string
 	// Env is all that they get beyond PATH, HOME, the locale, what the OS needs,
 	// AGENTOS_TASK, AGENTOS_TENANT and AGENTOS_IDEMPOTENCY_KEY.
@@ -59,6 +63,48 @@ func Check(c Config) error {
 		}
 	}
 	return nil
+}
+
+// Scripts returns the files in Dir that the command and the probe name, as the
+// program or as an argument, and what those lead to if they are links. The paths
+// are sorted, relative to Dir, and have forward slashes.
+func Scripts(c Config) []string {
+	var scripts []string
+	add := func(dir, file string) {
+		if local, err := filepath.Rel(dir, file); err == nil && filepath.IsLocal(local) {
+			scripts = append(scripts, filepath.ToSlash(local))
+		}
+	}
+	dir := c.abs(".")
+	realDir, _ := filepath.EvalSymlinks(dir) // without the folder, no file is found in it
+	for _, args := range [][]string{c.Command, c.Probe} {
+		for i, arg := range args {
+			_, value, _ := strings.Cut(arg, "=") // as in --require=./setup.js
+			for _, name := range []string{arg, value} {
+				file := c.abs(name)
+				if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() || i == 0 && !isPath(arg) {
+					continue
+				}
+				add(dir, file)
+				if target, err := filepath.EvalSymlinks(file); err == nil {
+					add(realDir, target)
+				}
+			}
+		}
+	}
+	slices.Sort(scripts)
+	return slices.Compact(scripts)
+}
+
+// isPath reports whether a program is named by its path, and not looked up in PATH.
+func isPath(program string) bool { return program != "" && filepath.Base(program) != program }
+
+func (c Config) abs(name string) string {
+	if filepath.IsAbs(name) {
+		return name
+	}
+	name, _ = filepath.Abs(filepath.Join(c.Dir, name)) // on failure it is "", which names no program
+	return name
 }
 
 func (c Config) run(ctx context.Context, call tool.Call) (tool.Result, error) {
@@ -107,9 +153,17 @@ func (c Config) probe(ctx context.Context, call tool.Call) (happened bool, err e
 func stop(ctx context.Context, call tool.Call) (gone bool) { return process.Stop(ctx, call.Key) }
 
 func (c Config) process(args []string, call tool.Call) process.Command {
+	dir := c.Dir
+	if call.Stage != nil {
+		dir = call.Stage.Dir
+		// The program is the operator's, so it never comes from where a model writes.
+		if len(args) > 0 && isPath(args[0]) {
+			args = append([]string{c.abs(args[0])}, args[1:]...)
+		}
+	}
 	return process.Command{
 		Args: args,
-		Dir:  c.Dir,
+		Dir:  dir,
 		Key:  call.Key,
 		Env: append(process.Environ(c.Env),
 			"AGENTOS_TASK="+call.Task, "AGENTOS_TENANT="+call.Tenant, "AGENTOS_IDEMPOTENCY_KEY="+call.Key),

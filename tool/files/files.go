@@ -1,9 +1,10 @@
-// Package files gives a model tools to read, list and search one folder. They
+// Package files gives a model tools to read, search and change one folder. They
 // reach nothing outside it, and none of the secrets inside it.
 package files
 
 import (
 	"context"
+	"errors"
 	"strings"
 
 	"github.com/agentos/agentos/tool"
@@ -13,7 +14,8 @@ import (
 // that says how to get the rest.
 const maxText = 31 << 10
 
-// A Workspace is the folder that the tools see.
+// A Workspace is the folder that the tools see. A call that has a stage sees that
+// in its place, and an absolute path into either means the stage's file.
 type Workspace struct {
 	Dir string
 	// Hidden lists the absolute paths of files and folders that stay out of reach
@@ -31,13 +33,32 @@ func New(w Workspace) []tool.Tool {
 	}
 }
 
+// Writers returns write_file and edit_file, which refuse a call that has no stage.
+func Writers(w Workspace) []tool.Tool {
+	return []tool.Tool{
+		writer(w, "write_file", "Create a text file in the workspace, or replace all of one. To change part of a file, use edit_file.", write),
+		writer(w, "edit_file", "Replace the text old with new in a file of the workspace. Give both. Old must match exactly one place.", edit),
+	}
+}
+
+func writer[In any](w Workspace, name, description string, fn func(*view, In) (string, error)) tool.Tool {
+	t := reader(w, name, description, func(ctx context.Context, v *view, in In) (string, error) {
+		if tool.Current(ctx).Stage == nil {
+			return "", errors.New("files can be changed only in a stage, and this task has none")
+		}
+		return fn(v, in)
+	})
+	t.Effect, t.Serial = tool.Idempotent, true
+	return t
+}
+
 func reader[In, Out any](w Workspace, name, description string, fn func(context.Context, *view, In) (Out, error)) tool.Tool {
 	return tool.Func(name, description, tool.Read, func(ctx context.Context, in In) (none Out, _ error) {
-		v, err := w.open()
+		v, err := w.open(tool.Current(ctx).Stage)
 		if err != nil {
 			return none, err
 		}
-		defer v.root.Close()
+		defer v.close()
 		return fn(ctx, v, in)
 	})
 }

@@ -32,7 +32,7 @@ func read(ctx context.Context, v *view, in readArgs) (tool.Result, error) {
 	if t.info.IsDir() {
 		return tool.Result{}, describe(t.shown, errors.New("a folder; use list_files"))
 	}
-	result, err := readFile(ctx, v, t, in)
+	result, err := readFile(ctx, t, in)
 	if err != nil {
 		return tool.Result{}, describe(t.shown, err)
 	}
@@ -40,8 +40,8 @@ func read(ctx context.Context, v *view, in readArgs) (tool.Result, error) {
 }
 
 // readFile returns an image or a PDF whole, and a part of any other file as text.
-func readFile(ctx context.Context, v *view, t target, in readArgs) (tool.Result, error) {
-	f, err := openFile(v.root, t.path, t.info)
+func readFile(ctx context.Context, t target, in readArgs) (tool.Result, error) {
+	f, err := openFile(t.dir, t.name, t.info)
 	if err != nil {
 		return tool.Result{}, err
 	}

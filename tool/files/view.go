@@ -11,6 +11,9 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/agentos/agentos/internal/ignore"
+	"github.com/agentos/agentos/tool"
 )
 
 var (
@@ -19,55 +22,85 @@ var (
 	errSpecial = errors.New("not a regular file")
 )
 
-// A view is the workspace for the length of one call.
+// A view is the workspace, or the stage that stands for it, for the length of one call.
 type view struct {
 	root *os.Root
-	// dir is absolute, and resolved is the same with its links followed.
-	dir, resolved string
+	// resolved is the root's absolute path, with its links followed.
+	resolved string
+	// aliases are all the absolute paths that mean the root.
+	aliases []string
 	// hidden is known by identity, which no link or other spelling changes.
 	hidden []fs.FileInfo
+	// reserved are the hidden paths within the root, which may not exist yet.
+	reserved []string
+	// shared are the folders outside the root that links may lead to, for reading.
+	shared []*os.Root
 }
 
-func (w Workspace) open() (*view, error) {
-	dir, err := filepath.Abs(w.Dir)
-	if err != nil {
+func (w Workspace) open(stage *tool.Stage) (*view, error) {
+	dirs := []string{w.Dir}
+	if stage != nil {
+		dirs = []string{stage.Dir, w.Dir} // in this order, since a stage may lie in the workspace
+	}
+	v := &view{}
+	for _, dir := range dirs {
+		dir, err := filepath.Abs(dir)
+		if err != nil {
+			return nil, describe("the workspace", err)
+		}
+		resolved, err := filepath.EvalSymlinks(dir)
+		if err != nil {
+			return nil, describe("the workspace", err)
+		}
+		v.aliases = append(v.aliases, resolved, dir)
+	}
+	v.resolved = v.aliases[0]
+	var err error
+	if v.root, err = os.OpenRoot(v.resolved); err != nil {
 		return nil, describe("the workspace", err)
 	}
-	resolved, err := filepath.EvalSymlinks(dir)
-	if err != nil {
-		return nil, describe("the workspace", err)
-	}
-	root, err := os.OpenRoot(resolved)
-	if err != nil {
-		return nil, describe("the workspace", err)
-	}
-	v := &view{root: root, dir: dir, resolved: resolved}
 	for _, name := range w.Hidden {
 		v.hide(name)
+		if local, ok := v.relative(name); ok && local != "." {
+			v.hide(filepath.Join(v.resolved, local))
+			v.reserved = append(v.reserved, local)
+		}
 	}
 	// The workspace's own .env may be a link, hard or soft, to a file of any name.
-	for name := range names(root) {
-		if secret(name) {
-			v.hide(filepath.Join(resolved, name))
+	for name := range names(v.root) {
+		if ignore.Secret(name) {
+			v.hide(filepath.Join(v.resolved, name))
+		}
+	}
+	if stage != nil {
+		for _, dir := range stage.Readable {
+			v.share(dir)
 		}
 	}
 	return v, nil
 }
 
+func (v *view) share(dir string) {
+	if dir, err := filepath.EvalSymlinks(dir); err == nil && !secretIn(filepath.ToSlash(dir)) {
+		if root, err := os.OpenRoot(dir); err == nil {
+			v.shared = append(v.shared, root)
+		}
+	}
+}
+
+func (v *view) close() {
+	v.root.Close()
+	for _, root := range v.shared {
+		root.Close()
+	}
+}
+
+func secretIn(name string) bool { return slices.ContainsFunc(strings.Split(name, "/"), ignore.Secret) }
+
 func (v *view) hide(name string) {
 	if info, err := os.Stat(name); err == nil {
 		v.hidden = append(v.hidden, info)
 	}
-}
-
-// templates are the endings of .env files that are meant to be shared.
-var templates = []string{".example", ".sample", ".template", ".tmpl", ".dist"}
-
-// secret reports whether a file or folder of this name may hold secrets.
-func secret(name string) bool {
-	name = strings.ToLower(name)
-	return name == ".git" || name == ".env" ||
-		strings.HasPrefix(name, ".env.") && !slices.Contains(templates, path.Ext(name))
 }
 
 func (v *view) hides(info fs.FileInfo) bool {
@@ -76,11 +109,11 @@ func (v *view) hides(info fs.FileInfo) bool {
 
 // A target is a file or folder that the model may see.
 type target struct {
-	// path is relative to the workspace, and has forward slashes and no links.
-	path string
+	// The path is relative to the workspace, and has forward slashes. It has no
+	// links, unless it leads into a shared folder.
+	entry
 	// shown is the path that was asked for, made relative to the workspace.
 	shown string
-	info  fs.FileInfo
 }
 
 // resolve is the one way from a model's path to a file. The root would stop a path
@@ -88,10 +121,10 @@ type target struct {
 func (v *view) resolve(name string) (target, error) {
 	local, ok := v.relative(name)
 	if !ok {
-		return target{}, describe(name, errOutside)
+		return target{}, v.outside(name)
 	}
 	t := target{shown: local}
-	if slices.ContainsFunc(strings.Split(local, "/"), secret) {
+	if secretIn(local) {
 		return target{}, describe(t.shown, errSecret)
 	}
 	resolved, err := filepath.EvalSymlinks(filepath.Join(v.resolved, local))
@@ -104,18 +137,36 @@ func (v *view) resolve(name string) (target, error) {
 		}
 		return target{}, describe(t.shown, err)
 	}
-	if t.path, ok = v.relative(resolved); !ok {
-		return target{}, describe(t.shown, errOutside)
+	for _, root := range append([]*os.Root{v.root}, v.shared...) {
+		if name, ok := under(root.Name(), resolved); ok {
+			t.entry = entry{path: name, dir: root, name: name}
+			break
+		}
 	}
-	for step := range lineage(t.path) {
-		if t.info, err = v.root.Lstat(step); err != nil {
+	if t.dir == nil {
+		return target{}, describe(t.shown, errOutside)
+	} else if t.dir != v.root {
+		t.path = t.shown
+	}
+	for step := range lineage(t.name) {
+		if t.info, err = t.dir.Lstat(step); err != nil {
 			return target{}, describe(t.shown, err)
 		}
-		if secret(path.Base(step)) || v.hides(t.info) {
+		if ignore.Secret(path.Base(step)) || v.hides(t.info) {
 			return target{}, describe(t.shown, errSecret)
 		}
 	}
 	return t, nil
+}
+
+// outside refuses a path, without repeating a stage's own in it.
+func (v *view) outside(name string) error {
+	for _, dir := range v.aliases {
+		if rest, ok := strings.CutPrefix(name, dir+string(filepath.Separator)); ok {
+			return describe(rest, errOutside)
+		}
+	}
+	return describe(name, errOutside)
 }
 
 // maxPath is longer than any path that an OS accepts.
@@ -123,11 +174,19 @@ const maxPath = 4096
 
 // relative reports whether name lies in the workspace, going by its text alone.
 func (v *view) relative(name string) (string, bool) {
+	for _, dir := range v.aliases {
+		if local, ok := under(dir, name); ok {
+			return local, true
+		}
+	}
+	return "", false
+}
+
+// under returns name relative to dir, where a relative name starts.
+func under(dir, name string) (string, bool) {
 	local := filepath.Clean(name)
 	if filepath.IsAbs(local) {
-		if local, _ = filepath.Rel(v.resolved, name); !filepath.IsLocal(local) {
-			local, _ = filepath.Rel(v.dir, name)
-		}
+		local, _ = filepath.Rel(dir, name)
 	}
 	return filepath.ToSlash(local), filepath.IsLocal(local) && len(local) <= maxPath
 }
@@ -165,6 +224,8 @@ var errMissing = errors.New("no such file or folder; list_files shows what exist
 // describe names a failure by the model's path, not the machine's.
 func describe(name string, err error) error {
 	if inner, ok := errors.AsType[*fs.PathError](err); ok {
+		err = inner.Err
+	} else if inner, ok := errors.AsType[*os.LinkError](err); ok {
 		err = inner.Err
 	}
 	if errors.Is(err, fs.ErrNotExist) {

@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/agentos/agentos/internal/ignore"
 )
 
 // An entry is a file or folder that a walk came to.
@@ -28,17 +30,17 @@ type entry struct {
 func (v *view) walk(ctx context.Context, from target, depth int) iter.Seq[entry] {
 	return func(yield func(entry) bool) {
 		if !from.info.IsDir() {
-			yield(entry{from.path, from.info, v.root, from.path})
+			yield(from.entry)
 			return
 		}
-		var rules ignoreRules
+		var rules ignore.Rules
 		for above := range lineage(from.path) {
 			if above != from.path {
-				rules = rules.with(v.root, path.Join(above, ignoreFile), above)
+				rules = rules.With(v.root, path.Join(above, ignore.File), above)
 			}
 		}
 		w := walker{v, ctx, yield}
-		w.enter(entry{from.path, from.info, v.root, from.path}, rules, depth)
+		w.enter(from.entry, rules, depth)
 	}
 }
 
@@ -51,20 +53,20 @@ type walker struct {
 	yield func(entry) bool
 }
 
-func (w walker) enter(folder entry, rules ignoreRules, depth int) (more bool) {
+func (w walker) enter(folder entry, rules ignore.Rules, depth int) (more bool) {
 	dir, err := folder.dir.OpenRoot(folder.name)
 	if err != nil {
 		return true
 	}
 	defer dir.Close()
-	rules = rules.with(dir, ignoreFile, folder.path)
+	rules = rules.With(dir, ignore.File, folder.path)
 	for name := range names(dir) {
 		if w.ctx.Err() != nil {
 			return false
 		}
 		info, err := dir.Lstat(name)
 		e := entry{path.Join(folder.path, name), info, dir, name}
-		if err != nil || secret(name) || w.hides(info) || rules.ignore(e.path, info.IsDir()) {
+		if err != nil || ignore.Secret(name) || w.hides(info) || rules.Ignore(e.path, info.IsDir()) {
 			continue
 		}
 		if info.Mode()&fs.ModeSymlink != 0 {
@@ -72,7 +74,7 @@ func (w walker) enter(folder entry, rules ignoreRules, depth int) (more bool) {
 			if err != nil {
 				continue
 			}
-			e = entry{e.path, to.info, w.root, to.path}
+			e = entry{e.path, to.info, to.dir, to.name}
 		}
 		if !w.yield(e) || info.IsDir() && depth > 1 && !w.enter(e, rules, depth-1) {
 			return false
