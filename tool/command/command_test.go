@@ -223,3 +223,27 @@ func TestStopEndsAnAttempt(t *testing.T) {
 		t.Error("Stop does not know that the attempt is gone")
 	}
 }
+
+func TestInAStageTheProgramIsStillTheWorkspaces(t *testing.T) {
+	each, staged := command.New(script(t, "grep staged tool.sh | grep -v grep")), call
+	staged.Stage = &tool.Stage{Dir: script(t, "exit 3 # staged").Dir}
+	if result, err := each.Run(t.Context(), staged); result.Text != "exit 3 # staged\n" || err != nil {
+		t.Errorf("got %q, %v", result.Text, err)
+	}
+	if happened, err := each.Probe(t.Context(), staged); !happened || err != nil {
+		t.Errorf("the probe said %v, %v", happened, err)
+	}
+}
+
+func TestScripts(t *testing.T) {
+	c := script(t, "")
+	in := func(name string) string { return filepath.Join(c.Dir, name) }
+	if err := errors.Join(os.Symlink("tool.sh", in("link")), os.WriteFile(in("sh"), nil, 0o644),
+		os.WriteFile(in("a.js"), nil, 0o644), os.WriteFile(in("probe"), nil, 0o644)); err != nil {
+		t.Fatal(err)
+	}
+	c.Command, c.Probe = []string{"sh", "link", "--require=./a.js", "none", ".", "/bin/sh"}, []string{in("probe")}
+	if got := command.Scripts(c); !slices.Equal(got, []string{"a.js", "link", "probe", "tool.sh"}) {
+		t.Errorf("got %q", got)
+	}
+}
