@@ -170,7 +170,7 @@ func redirectFault(r *syntax.Redirect) string {
 	case !known:
 		return "redirects to a name that is not known until it runs"
 	case r.Op == syntax.DplIn || r.Op == syntax.DplOut:
-		return when(len(target) != 1 || !strings.Contains("0123456789-", target), ambiguous)
+		return when(len(target) != 1 || !strings.ContainsAny(target, "0123456789-"), ambiguous)
 	case r.Op == syntax.RdrIn:
 		network, _ := path.Match("/dev/[tu][cd]p/*/*", path.Clean(target))
 		return when(network, "opens a network connection in bash")

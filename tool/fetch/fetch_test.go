@@ -112,6 +112,8 @@ func TestResponses(t *testing.T) {
 		{page("application/json", late), late},
 		{page("text/html", "<script>x</script>"), "[The page has no text"},
 		{page("text/html", strings.Repeat("<div>", 100_000)), failed},
+		{page("text/html", strings.Repeat("<blockquote>", 400)+strings.Repeat("a<br>", 10_000)), failed + "the page is too intricate"},
+		{page("text/html", "<table><tr><th>a<th>b<tr><td colspan=999999999>c"), "a | b |  \nc |"},
 		{page("application/octet-stream", "%PDF-1.4"), "file: application/pdf"},
 		{page("application/zip", "PK\x00"), failed + "this is application/zip"},
 		{"200 OK\r\nContent-Encoding: gzip\r\n\r\n" + bomb.String(), failed + "over the limit"},

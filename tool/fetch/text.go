@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"mime"
 	"net/http"
@@ -11,11 +12,10 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	htmltomarkdown "github.com/JohannesKaufmann/html-to-markdown/v2"
 	"github.com/JohannesKaufmann/html-to-markdown/v2/converter"
-	"github.com/JohannesKaufmann/html-to-markdown/v2/plugin/base"
-	"github.com/JohannesKaufmann/html-to-markdown/v2/plugin/commonmark"
-	"github.com/JohannesKaufmann/html-to-markdown/v2/plugin/table"
 	"golang.org/x/net/html"
+	"golang.org/x/net/html/atom"
 	"golang.org/x/net/html/charset"
 )
 
@@ -40,16 +40,38 @@ func readable(ctx context.Context, body []byte, contentType string, from *url.UR
 	if err != nil {
 		return "", err
 	}
-	for node := range page.Descendants() {
-		for i, attribute := range node.Attr {
-			if attribute.Key == "href" || attribute.Key == "src" {
-				node.Attr[i].Val = absolute(from, attribute.Val)
-			}
+	if prepare(page, from, 0, maxWork) < 0 {
+		return "", errors.New("the page is too intricate to turn into text")
+	}
+	markdown, err := htmltomarkdown.ConvertNode(page, converter.WithContext(ctx))
+	return string(markdown), err
+}
+
+// maxWork bounds the bytes that a conversion copies. Each level of a page copies
+// and may indent all that is under it, so a small page can cost gigabytes.
+const maxWork = 512 << 20
+
+// prepare makes links absolute, and table rows into lines. It returns what is left of work.
+func prepare(node *html.Node, from *url.URL, depth, work int) int {
+	size := len(node.Data) + depth*(1+strings.Count(node.Data, "\n"))
+	for i, attribute := range node.Attr {
+		if attribute.Key == "href" || attribute.Key == "src" {
+			node.Attr[i].Val = absolute(from, attribute.Val)
+			size += 4 * len(node.Attr[i].Val)
 		}
 	}
-	markdown, err := converter.NewConverter(converter.WithPlugins(base.NewBasePlugin(), commonmark.NewCommonmarkPlugin(), table.NewTablePlugin())).
-		ConvertNode(page, converter.WithContext(ctx))
-	return string(markdown), err
+	// The converter's own tables are grids, as large as any colspan asks.
+	switch node.DataAtom {
+	case atom.Td, atom.Th:
+		node.AppendChild(&html.Node{Type: html.TextNode, Data: " | "})
+	case atom.Tr:
+		node.AppendChild(&html.Node{Type: html.ElementNode, Data: "br"})
+	}
+	work -= size * depth
+	for child := node.FirstChild; child != nil && work >= 0; child = child.NextSibling {
+		work = prepare(child, from, depth+1, work)
+	}
+	return work
 }
 
 // absolute returns a link in a form that can be fetched. Inline data is only noise.
