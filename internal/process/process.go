@@ -7,8 +7,10 @@ package process
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"os"
 	"os/exec"
 	"time"
 )
@@ -40,13 +42,28 @@ type Command struct {
 	// Stdout and Stderr are written concurrently, and never after Run returns.
 	// The default discards.
 	Stdout, Stderr io.Writer
+
+	// Memory, if set, is the most bytes that the tree may hold. Only Linux can tell.
+	Memory int64
+	// Files are open in the program, from [FirstFile] on. Windows has none, nor what follows.
+	Files []*os.File
+	// Scratch is a folder to remove if this process dies before Run returns.
+	Scratch string
+	// Start, if set, stands in for [exec.Cmd.Start]. The program runs only after it has returned.
+	Start func(*exec.Cmd) error
 }
+
+// FirstFile is the descriptor of the first of [Command.Files].
+const FirstFile = 4
+
+// ErrMemory says that a tree was killed for holding more than [Command.Memory].
+var ErrMemory = errors.New("out of memory")
 
 // Run runs the program to its end, and then ends every process that it started.
 //
 // If the program fails or a signal from elsewhere kills it, the error is an
 // [*exec.ExitError]. If ctx ends first, the error is that of ctx. Any other error
-// means that the program did not start.
+// but [ErrMemory] means that the program did not start.
 func Run(ctx context.Context, c Command) error {
 	if err := ctx.Err(); err != nil {
 		return err
@@ -60,7 +77,7 @@ func Run(ctx context.Context, c Command) error {
 		return fmt.Errorf("start %s: %w", c.Args[0], err)
 	}
 	defer streams.close()
-	tree, err := start(cmd, c.Key)
+	tree, err := start(cmd, c)
 	streams.handOver()
 	if err != nil {
 		return fmt.Errorf("start %s: %w", c.Args[0], err)
@@ -69,14 +86,27 @@ func Run(ctx context.Context, c Command) error {
 
 	exited := make(chan error, 1)
 	go func() { exited <- cmd.Wait() }()
-	select {
-	case err := <-exited:
-		streams.drain(linger)
-		return err
-	case <-ctx.Done():
-		tree.terminate()
-		return ctx.Err()
+	for held := int64(0); held <= c.Memory; held = tree.memory(c.Memory) {
+		select {
+		case err := <-exited:
+			streams.drain(linger)
+			return err
+		case <-ctx.Done():
+			tree.terminate()
+			return ctx.Err()
+		case <-nextWeighing(held, c.Memory):
+		}
 	}
+	return ErrMemory
+}
+
+// nextWeighing comes about when a tree that fills memory at full speed would reach its limit.
+func nextWeighing(held, limit int64) <-chan time.Time {
+	if limit == 0 {
+		return nil
+	}
+	const bytesPerMillisecond = 8 << 20
+	return time.After(time.Duration(min(max((limit-held)/bytesPerMillisecond, 10), 250)) * time.Millisecond)
 }
 
 // Check reports why [Run] could not start c, without running anything.
@@ -92,6 +122,9 @@ func (c Command) prepare() (*exec.Cmd, error) {
 	}
 	if err := checkEnv(c.Env); err != nil {
 		return nil, err
+	}
+	if c.Memory != 0 && !canMark() {
+		return nil, errors.New("a program's memory can be limited only on 64-bit Linux, with /proc and no hard limit on file locks (ulimit -Hx)")
 	}
 	cmd := exec.Command(path, c.Args[1:]...)
 	cmd.Dir = c.Dir

@@ -18,9 +18,11 @@ const shell = "/bin/sh"
 // gate holds a program back until it is marked and guarded, and then becomes it.
 const gate = `read -r _ <&3 && unset PWD OLDPWD && exec "$@" 3<&-`
 
-// guard kills the group $1, and then all that bear the mark $2, once its input
-// ends. Only this process holds the other end, so that is when this process dies.
-const guard = `read -r _; kill -s KILL -- "-$1"` + killMarked
+// guard kills the group $1, and then all that bear the mark $2, and removes the
+// folder $3, once its input ends. Only this process holds the other end, so that
+// is when this process dies.
+const guard = `read -r _; kill -s KILL -- "-$1"` + killMarked + `
+[ -z "$3" ] || { chmod -R u+rwx "$3"; rm -rf "$3"; }`
 
 // A tree is a program in a session of its own, where the terminal cannot reach
 // it, and all its descendants.
@@ -30,7 +32,7 @@ type tree struct {
 	guard  *exec.Cmd
 }
 
-func start(cmd *exec.Cmd, key string) (*tree, error) {
+func start(cmd *exec.Cmd, c Command) (*tree, error) {
 	held, release, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -38,14 +40,17 @@ func start(cmd *exec.Cmd, key string) (*tree, error) {
 	defer held.Close()
 	defer release.Close()
 	cmd.Path, cmd.Args = shell, append([]string{shell, "-c", gate, "agentos"}, cmd.Args...)
-	cmd.ExtraFiles = []*os.File{held}
+	cmd.ExtraFiles = append([]*os.File{held}, c.Files...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	if err := cmd.Start(); err != nil {
+	if c.Start == nil {
+		c.Start = (*exec.Cmd).Start
+	}
+	if err := c.Start(cmd); err != nil {
 		return nil, err
 	}
 
-	t := &tree{leader: cmd.Process.Pid, mark: newMark(cmd.Process.Pid, key)}
-	if err = t.startGuard(); err != nil {
+	t := &tree{leader: cmd.Process.Pid, mark: newMark(cmd.Process.Pid, c.Key)}
+	if err = t.startGuard(c.Scratch); err != nil {
 		release.Close()
 		_ = cmd.Wait() // the gate fails, having run nothing
 		return nil, err
@@ -54,8 +59,8 @@ func start(cmd *exec.Cmd, key string) (*tree, error) {
 	return t, nil
 }
 
-func (t *tree) startGuard() error {
-	t.guard = exec.Command(shell, "-c", guard, "agentos-guard", strconv.Itoa(t.leader), t.mark.String())
+func (t *tree) startGuard(scratch string) error {
+	t.guard = exec.Command(shell, "-c", guard, "agentos-guard", strconv.Itoa(t.leader), t.mark.String(), scratch)
 	t.guard.Dir = "/"
 	t.guard.Env = []string{"PATH=/usr/bin:/bin:" + os.Getenv("PATH")}
 	t.guard.SysProcAttr = &syscall.SysProcAttr{Setsid: true}

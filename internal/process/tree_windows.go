@@ -14,7 +14,7 @@ type tree struct {
 	job windows.Handle
 }
 
-func start(cmd *exec.Cmd, _ string) (*tree, error) {
+func start(cmd *exec.Cmd, _ Command) (*tree, error) {
 	job, err := windows.CreateJobObject(nil, nil)
 	if err != nil {
 		return nil, err
