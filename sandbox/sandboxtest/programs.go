@@ -46,7 +46,7 @@ func Shell() Programs {
 		Getenv: func(name string) string { return `printf %s "$` + name + `"` },
 		Read:   func(path string) string { return "cat " + Quote(path) },
 		Write:  func(path, text string) string { return "printf %s " + Quote(text) + " >" + Quote(path) },
-		Fetch:  func(port int) string { return fmt.Sprintf("wget -q -T 3 -O - http://127.0.0.1:%d/", port) },
+		Fetch:  func(port int) string { return fmt.Sprintf("wget -q -t 1 -T 3 -O - http://127.0.0.1:%d/", port) },
 		Allocate: func(bytes int) string {
 			return "s=x; " + strings.Repeat("s=$s$s; ", bits.Len(uint(bytes))-1) + "echo held"
 		},
