@@ -129,7 +129,8 @@ func (t *tree) visit(n *node, needed map[string]bool, all bool, start time.Time)
 		return list, nil
 	}
 	secret := ignore.Secret(n.name)
-	n.ignored = !all && (n.ignored || n.Mode == folder && t.outputs(n.path))
+	// What is shared never lands, whether or not git ignores it.
+	n.ignored = !all && (n.ignored || t.base[n.path].Mode == shared || !needed[n.path] && t.site.shares(n.path))
 	if n.Mode == folder && !secret && (needed[n.path] || !n.ignored && !all) {
 		if n.perm&0o700 != 0o700 || all && n.perm != 0o755 {
 			err = n.dir.Chmod(n.name, 0o755)
@@ -162,9 +163,6 @@ func (t *tree) visit(n *node, needed map[string]bool, all bool, start time.Time)
 	}
 	return list, nil
 }
-
-// outputs reports whether new files in a folder are a tool's own business, ignored by git or not.
-func (t *tree) outputs(dir string) bool { return t.base[dir].Mode == shared }
 
 // conform makes the tree hold the last snapshot.
 func (t *tree) conform(ctx context.Context, purge bool) error {
