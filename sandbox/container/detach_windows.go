@@ -1,0 +1,5 @@
+package container
+
+import "syscall"
+
+func detached() *syscall.SysProcAttr { return nil }
