@@ -21,9 +21,10 @@ const (
 	codeRejected = -32005
 )
 
-// versions are tried in turn; "" is the SDK's latest. That opens with a request on
-// which some older servers hang or exit, whereas a newer one refuses cleanly.
-var versions = []string{"2025-11-25", ""}
+// lastHandshake is the last version of MCP that opens with initialize. Later ones
+// open with a request on which some older stdio servers hang or exit, so there we
+// offer this first: a newer server refuses it cleanly.
+const lastHandshake = "2025-11-25"
 
 // A link is one connection to the server, which concurrent calls share.
 type link struct {
@@ -40,7 +41,10 @@ type link struct {
 
 // A delivery counts the messages of one operation that the server may have acted
 // on. Transports find it in the context.
-type delivery struct{ atomic.Int32 }
+type delivery struct {
+	atomic.Int32
+	denied atomic.Pointer[denial]
+}
 
 type deliveryKey struct{}
 
@@ -67,7 +71,8 @@ func (s *set) use(ctx context.Context, op func(context.Context, *sdk.ClientSessi
 			return false, nil
 		}
 		sent := d.Load() > 0
-		if sent && refused(err) {
+		// An error in an HTTP status may answer an attempt to resume, and not the call.
+		if sent && refused(err) && !errors.Is(err, &jsonrpc.Error{Code: codeRejected}) {
 			return false, s.explain(ctx, nil, err)
 		}
 		if sent || ctx.Err() == nil {
@@ -163,14 +168,22 @@ func (s *set) open(l *link) (session *sdk.ClientSession, err error) {
 	// With no capabilities, a server cannot ask for our model, our user or our folders.
 	client := sdk.NewClient(&sdk.Implementation{Name: "agentos", Version: "1"},
 		&sdk.ClientOptions{Capabilities: &sdk.ClientCapabilities{}})
-	for _, version := range versions {
-		session, err = client.Connect(ctx, s.transport(l), &sdk.ClientSessionOptions{ProtocolVersion: version})
-		if !refused(err) {
-			break
-		}
+	var d delivery
+	ctx = context.WithValue(ctx, deliveryKey{}, &d)
+	if s.web == nil {
+		session, err = client.Connect(ctx, s.transport(l), &sdk.ClientSessionOptions{ProtocolVersion: lastHandshake})
 	}
-	if errors.Is(err, context.DeadlineExceeded) {
+	if s.web != nil || refused(err) {
+		session, err = client.Connect(ctx, s.transport(l), nil)
+	}
+	switch denied := d.denied.Load(); {
+	case err != nil && denied != nil:
+		err = denied // the SDK reports only its last attempt, with an older version
+	case errors.Is(err, context.DeadlineExceeded):
 		err = errSlowStart
+	case err == nil && s.web != nil && session.InitializeResult().ProtocolVersion > lastHandshake:
+		// The list tells the SDK which arguments to repeat in headers. Most calls need none.
+		_, _ = listPages(ctx, session)
 	}
 	return session, err
 }

@@ -92,6 +92,7 @@ func (w *web) RoundTrip(req *http.Request) (*http.Response, error) {
 	if w.header.Get("Authorization") != "" {
 		denied.advice = "it refused the Authorization header: check its value"
 	}
+	deliveryOf(ctx).denied.Store(denied)
 	return nil, errors.Join(denied, w.tokens.want(ctx, scopes))
 }
 
