@@ -45,13 +45,18 @@ func bubblewrap(ctx context.Context, c process.Command, v view, network bool) er
 	args := []string{
 		program, "--unshare-all", "--cap-drop", "ALL", "--chdir", dir,
 		"--seccomp", strconv.Itoa(process.FirstFile), "--json-status-fd", strconv.Itoa(process.FirstFile + 1),
-		"--proc", "/proc", "--dev", "/dev", "--size", size, "--tmpfs", "/dev/shm", "--size", size, "--tmpfs", "/tmp",
+		"--dev", "/dev", "--size", size, "--tmpfs", "/dev/shm", "--size", size, "--tmpfs", "/tmp",
 	}
 	if network {
 		args = append(args, "--share-net")
 	}
-	c.Args, c.Dir = slices.Concat(args, mounts(v), []string{"--"}, c.Args), "/"
-	err = process.Run(ctx, c)
+	layout, copies := mounts(v, process.FirstFile+len(c.Files))
+	for _, f := range copies {
+		defer f.Close()
+	}
+	c.Files = append(c.Files, copies...)
+	c.Args, c.Dir = slices.Concat(args, layout, []string{"--"}, c.Args), "/"
+	err = runSealed(ctx, c)
 
 	// bwrap fails with the same status as a job can, but then reports no exit.
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == 1 {
@@ -62,13 +67,19 @@ func bubblewrap(ctx context.Context, c process.Command, v view, network bool) er
 	return err
 }
 
-// mounts returns the arguments that build the view, each folder before those below it.
-func mounts(v view) (args []string) {
+// mounts returns the arguments that build the view, each folder before those below
+// it, and the files that they expect to be open from the descriptor first on.
+func mounts(v view, first int) (args []string, copies []*os.File) {
 	sealed := []string{"/dev", "/"}
 	for _, path := range slices.Sorted(maps.Keys(v.paths)) {
 		switch {
 		case v.paths[path] == writable:
 			args = append(args, "--bind", path, path)
+		case v.paths[path] == readable && within(path, "/etc") && !isDir(path):
+			// A copy of a small file costs much less than a mount.
+			if f, err := os.Open(path); err == nil {
+				args, copies = append(args, "--file", strconv.Itoa(first+len(copies)), path), append(copies, f)
+			}
 		case v.paths[path] == readable:
 			args = append(args, "--ro-bind", path, path)
 		case isDir(path):
@@ -83,10 +94,11 @@ func mounts(v view) (args []string) {
 			args, made = append(args, "--symlink", v.links[link], link), append(made, link)
 		}
 	}
+	args = append(args, "--proc", "/proc")
 	for _, path := range sealed {
 		args = append(args, "--remount-ro", path)
 	}
-	return args
+	return args, copies
 }
 
 func memoryFile(content []byte) (*os.File, error) {

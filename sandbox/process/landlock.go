@@ -27,8 +27,6 @@ const (
 
 const (
 	readRights = unix.LANDLOCK_ACCESS_FS_EXECUTE | unix.LANDLOCK_ACCESS_FS_READ_FILE | unix.LANDLOCK_ACCESS_FS_READ_DIR
-	// socketRight is the right to connect to a socket by its path.
-	socketRight = 1 << 16
 	// fileRights are those that apply to what is not a folder.
 	fileRights = unix.LANDLOCK_ACCESS_FS_EXECUTE | unix.LANDLOCK_ACCESS_FS_READ_FILE | unix.LANDLOCK_ACCESS_FS_WRITE_FILE | unix.LANDLOCK_ACCESS_FS_TRUNCATE
 )
@@ -46,7 +44,7 @@ func (version landlockVersion) confine(ctx context.Context, c process.Command, v
 	}
 	rights := uint64(unix.LANDLOCK_ACCESS_FS_IOCTL_DEV<<1 - 1)
 	if version >= socketsVersion {
-		rights |= socketRight
+		rights |= unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX
 	}
 	handled := unix.LandlockRulesetAttr{Handled_access_fs: rights, Scoped: unix.LANDLOCK_SCOPE_SIGNAL | unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET}
 	fd, err := result(unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&handled)), unsafe.Sizeof(handled), 0))
@@ -71,7 +69,7 @@ func (version landlockVersion) confine(ctx context.Context, c process.Command, v
 		}
 		return err
 	}
-	return process.Run(ctx, c)
+	return runSealed(ctx, c)
 }
 
 // socketRules stand in for a network of the job's own. Landlock's rules know only

@@ -109,7 +109,7 @@ func TestViewLeavesOutTheSystemsSecrets(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, path := range strings.Fields("/etc/shadow /etc/ssh /etc/ssl/private /etc/environment /home/other /root/.ssh /run /var/lib /tmp") {
+	for _, path := range strings.FieldsSeq("/etc/shadow /etc/ssh /etc/ssl/private /etc/environment /home/other /root/.ssh /run /var/lib /tmp") {
 		if v.at(path) != hidden {
 			t.Errorf("%s is in view", path)
 		}
@@ -142,6 +142,12 @@ func TestOurProcessIsOutOfReach(t *testing.T) {
 	each(t, func(t *testing.T, s sandbox.Sandbox) {
 		job := sandbox.Job{Env: map[string]string{"US": fmt.Sprint(os.Getpid())}}
 		refuses(t, s, job, "kill -0 $US", "cat /proc/$US/environ", ": </proc/$US/mem", "ls /proc/$US/cwd/", "ulimit -S -x 5")
+		inheritable, err := syscall.Open(os.DevNull, syscall.O_RDONLY, 0)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer syscall.Close(inheritable)
+		prints(t, s, job, "for fd in /proc/$$/fd/*; do [ ! -e $fd ] || basename $fd; done; :", "0\n1\n2")
 		prints(t, s, job, "grep CapEff /proc/self/status", "CapEff:\t0000000000000000")
 	})
 }
@@ -266,6 +272,11 @@ func TestJobEndsWhenWeAreKilled(t *testing.T) {
 			t.Errorf("%s: started %v, then %v", name, up, lines.Err())
 		}
 	}
+}
+
+func TestWithoutAHome(t *testing.T) {
+	t.Setenv("HOME", "")
+	each(t, func(t *testing.T, s sandbox.Sandbox) { prints(t, s, sandbox.Job{}, "id -u", fmt.Sprint(os.Getuid())) })
 }
 
 func TestScratchIsRemoved(t *testing.T) {

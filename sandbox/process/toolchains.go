@@ -22,7 +22,7 @@ var (
 	// settings are the parts of /etc that programs need. The rest may hold secrets,
 	// which file modes would not keep from a job of root's.
 	settings = strings.Fields(`alternatives ld.so.cache passwd group nsswitch.conf hosts localtime os-release
-		protocols services mime.types fonts java* maven php ssl/certs ssl/cert.pem ssl/openssl.cnf
+		protocols services mime.types fonts java* python3.* maven php ssl/certs ssl/cert.pem ssl/openssl.cnf
 		pki/ca-trust pki/tls/certs pki/tls/openssl.cnf ca-certificates/extracted crypto-policies`)
 	// inHome is what toolchains look for in the home folder, and holds no credentials.
 	inHome = strings.Fields(`.rustup .cargo/registry .cargo/git .local/lib .m2/repository .tool-versions
@@ -69,6 +69,8 @@ func findToolchains(job sandbox.Job, scratch string) (*toolchains, error) {
 		"XDG_CACHE_HOME": cache, "npm_config_cache": filepath.Join(cache, "npm"), "npm_config_update_notifier": "false",
 		// A repository above the job's folder is out of sight, which would fail a build.
 		"GOFLAGS": "-buildvcs=false",
+		// So are git's system files, which may hold tokens, and it stops at one that it cannot read.
+		"GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1",
 	}
 	if job.Network {
 		t.readable = append(t.readable, "/etc/resolv.conf")

@@ -78,6 +78,9 @@ func newView(job sandbox.Job, scratch string, tools *toolchains) (view, error) {
 			delete(v.paths, path)
 		}
 	}
+	if v.paths["/"] == hidden {
+		delete(v.paths, "/")
+	}
 	return v, nil
 }
 
