@@ -2,8 +2,8 @@ package workspace
 
 import (
 	"context"
+	"errors"
 	"io"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,13 +12,14 @@ import (
 	"time"
 
 	"github.com/bmatcuk/doublestar/v4"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/agentos/agentos/internal/ignore"
 	"github.com/agentos/agentos/journal"
 )
 
 // capture makes the workspace as it is now the stage's base. Files that are as the
-// last base has them are not read again, and if there is none, no object is trusted.
+// last base has them are not read again.
 func (s *Stage) capture(ctx context.Context, o objects) error {
 	sweeping := s.site.mutex("objects")
 	if _, err := sweeping.TryRLockContext(ctx, lockPoll); err != nil {
@@ -30,18 +31,21 @@ func (s *Stage) capture(ctx context.Context, o objects) error {
 		return err
 	}
 	defer root.Close()
-	tracked, err := s.repo.tracked(ctx)
-	if err != nil {
-		return err
+	tracked := sync.OnceValues(func() (trackedFiles, error) { return s.repo.tracked(ctx) })
+	var mirroring errgroup.Group
+	mirroring.Go(func() error { return s.mirror(ctx, tracked) })
+	isTracked := func(name string) bool {
+		files, _ := tracked() // mirror reports the error
+		return files.has(s.repo.prefix + name)
 	}
 	var shares sync.Map
 	start := time.Now()
-	w := walk{repo: s.repo, lenient: true, visit: func(n *node) (_ verdict, err error) {
+	w := walk{repo: s.repo, lenient: true, last: s.base, visit: func(n *node) (_ verdict, err error) {
 		if n.Mode == special || ignore.Secret(n.name) || n.path == s.site.own || strings.HasPrefix(n.name, tempPrefix) {
 			return skip, nil
 		}
 		share := s.site.shares(n.path)
-		if (share || n.ignored) && !tracked.has(s.repo.prefix+n.path) {
+		if (share || n.ignored) && !isTracked(n.path) {
 			leads := func(glob string) bool { return strings.HasPrefix(glob, n.path+"/") }
 			switch {
 			case share && (n.Mode == folder || n.Mode == journal.Link):
@@ -70,17 +74,16 @@ func (s *Stage) capture(ctx context.Context, o objects) error {
 		}
 		return list, nil
 	}}
-	base, err := w.run(ctx, root, len(s.base))
-	if err != nil {
+	if err := errors.Join(w.run(ctx, root), mirroring.Wait()); err != nil {
 		return err
 	}
 	fix := func(name string, mode journal.Mode, content string) error {
 		blob := journal.NewBlob([]byte(content))
-		base[name] = entry{Version: journal.Version{Blob: blob.Hash, Mode: mode}, fixture: true}
+		w.add(name, entry{Version: journal.Version{Blob: blob.Hash, Mode: mode}, fixture: true})
 		return o.addBlob(blob)
 	}
 	for name := range shares.Range {
-		if err := s.site.share(name.(string), base, fix); err != nil {
+		if err := s.site.share(name.(string), &w, fix); err != nil {
 			return err
 		}
 	}
@@ -89,13 +92,10 @@ func (s *Stage) capture(ctx context.Context, o objects) error {
 			return err
 		}
 	}
-	if err := s.mirror(ctx, tracked); err != nil {
-		return err
-	}
-	if s.base != nil && maps.Equal(base, s.base) {
+	base, changed := w.result()
+	if s.base = base; !changed {
 		return nil
 	}
-	s.base = base
 	return base.save(filepath.Join(s.slot, baseFile))
 }
 
@@ -116,7 +116,7 @@ var scratch = []string{".cache", ".tmp", ".vite", ".vite-temp", ".vitest"}
 // share adds a shared folder to a base, as a real folder of links to what is in the
 // workspace's. Tools can thus add to it, and its own links, such as those of .bin and
 // of npm workspaces, resolve in the stage.
-func (s site) share(name string, base manifest, fix func(string, journal.Mode, string) error) error {
+func (s site) share(name string, base *walk, fix func(string, journal.Mode, string) error) error {
 	source, err := filepath.EvalSymlinks(filepath.Join(s.Dir, name))
 	if err != nil || within(source, s.Dir) || within(source, s.Home) || within(s.Home, source) || ignore.Secret(filepath.Base(source)) {
 		return nil
@@ -146,7 +146,7 @@ func (s site) share(name string, base manifest, fix func(string, journal.Mode, s
 	if info, err := os.Stat(source); err != nil || !info.IsDir() {
 		return nil
 	}
-	base[name] = entry{Version: journal.Version{Blob: source, Mode: shared}, fixture: true}
+	base.add(name, entry{Version: journal.Version{Blob: source, Mode: shared}, fixture: true})
 	return link(name, source, true)
 }
 

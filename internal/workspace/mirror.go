@@ -20,9 +20,13 @@ func (s *Stage) mirrored() bool {
 // mirror gives the stage a git folder of its own, with the repository's history and index,
 // and none of its hooks, remotes or credentials. It lies outside the stage, where a sandbox
 // can only read it; the .git file that points to it is put back at every snapshot.
-func (s *Stage) mirror(ctx context.Context, tracked trackedFiles) error {
+func (s *Stage) mirror(ctx context.Context, listTracked func() (trackedFiles, error)) error {
 	r, dir := s.repo, filepath.Join(s.slot, gitFolder)
 	if err := errors.Join(os.RemoveAll(filepath.Join(dir, "HEAD")), os.RemoveAll(dir)); err != nil || r.top == "" {
+		return err
+	}
+	tracked, err := listTracked()
+	if err != nil {
 		return err
 	}
 	g := git{dir: r.top}

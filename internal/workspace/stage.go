@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/agentos/agentos/journal"
 	"github.com/agentos/agentos/tool"
@@ -46,7 +47,11 @@ func (w Workspace) Open(ctx context.Context, task, tenant string, edits []journa
 	if s.slot, err = site.claim(ctx, task); err != nil {
 		return nil, fmt.Errorf("find room for a stage: %w", err)
 	}
-	if s.repo, err = findRepository(ctx, site.Dir); err != nil {
+	var loading sync.WaitGroup
+	loading.Go(func() { s.base = load(filepath.Join(s.slot, baseFile)) })
+	loading.Go(func() { s.index = load(filepath.Join(s.slot, indexFile)) })
+	s.repo, err = findRepository(ctx, site.Dir)
+	if loading.Wait(); err != nil {
 		return nil, err
 	}
 	s.Dir = filepath.Join(s.slot, s.top(), s.repo.prefix)
@@ -54,7 +59,6 @@ func (w Workspace) Open(ctx context.Context, task, tenant string, edits []journa
 	if err := os.MkdirAll(s.Cache, 0o700); err != nil {
 		return nil, err
 	}
-	s.base, s.index = load(filepath.Join(s.slot, baseFile)), load(filepath.Join(s.slot, indexFile))
 	ready := names(s.slot, readyFile, task)
 	if err := s.reset(ctx, edits, !ready || s.base == nil, !ready); err != nil {
 		return nil, fmt.Errorf("open the stage: %w", err)
@@ -92,10 +96,7 @@ func (s *Stage) reset(ctx context.Context, edits []journal.Edit, rebase, purge b
 		if rebase {
 			err = s.capture(ctx, t.objects)
 		} else if !s.mirrored() {
-			var tracked trackedFiles
-			if tracked, err = s.repo.tracked(ctx); err == nil {
-				err = s.mirror(ctx, tracked)
-			}
+			err = s.mirror(ctx, func() (trackedFiles, error) { return s.repo.tracked(ctx) })
 		}
 		if err != nil {
 			return err

@@ -11,7 +11,6 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/agentos/agentos/internal/ignore"
@@ -29,7 +28,7 @@ type tree struct {
 	root    *os.Root
 	objects objects
 	// dirty is set when the index differs from the saved one.
-	dirty atomic.Bool
+	dirty bool
 }
 
 func (s *Stage) openTree() (*tree, error) {
@@ -52,7 +51,7 @@ func (s *Stage) openTree() (*tree, error) {
 }
 
 func (t *tree) close() {
-	if t.dirty.Load() {
+	if t.dirty {
 		_ = t.index.save(filepath.Join(t.slot, indexFile)) // an old index only makes the next survey slower
 	}
 	t.root.Close()
@@ -64,15 +63,12 @@ func (t *tree) close() {
 func (t *tree) survey(ctx context.Context, all bool) (differing []string, err error) {
 	needed := t.needed()
 	start := time.Now()
-	w := walk{repo: t.repo, visit: func(n *node) (verdict, error) { return t.visit(n, needed, all, start) }}
-	found, err := w.run(ctx, t.root, len(t.index))
-	if err != nil {
+	w := walk{repo: t.repo, last: t.index, visit: func(n *node) (verdict, error) { return t.visit(n, needed, all, start) }}
+	if err := w.run(ctx, t.root); err != nil {
 		return nil, err
 	}
-	if len(found) != len(t.index) {
-		t.dirty.Store(true)
-	}
-	t.index = found
+	found, changed := w.result()
+	t.index, t.dirty = found, t.dirty || changed
 	seen := 0
 	for name, e := range t.base {
 		if _, edited := t.edits[name]; !edited && fileOf(e) != absent {
@@ -124,7 +120,8 @@ func (t *tree) needed() map[string]bool {
 }
 
 func (t *tree) visit(n *node, needed map[string]bool, all bool, start time.Time) (_ verdict, err error) {
-	if last := t.index[n.path]; n.Mode != folder && last.stamp == n.stamp && !n.ignored && !all {
+	last := t.index[n.path]
+	if n.Mode != folder && last.stamp == n.stamp && !n.ignored && (!all || n.perm == permOf(n.Mode)) {
 		n.Version = last.Version
 		return list, nil
 	}
@@ -138,7 +135,7 @@ func (t *tree) visit(n *node, needed map[string]bool, all bool, start time.Time)
 		return enter, err
 	}
 	old, recorded := t.recorded(n.path)
-	switch last := t.index[n.path]; {
+	switch {
 	case n.ignored && !secret && old == absent && recorded == absent:
 		return skip, nil
 	case n.Mode == folder || n.Mode == special:
@@ -150,7 +147,6 @@ func (t *tree) visit(n *node, needed map[string]bool, all bool, start time.Time)
 	case n.size > maxFile && n.size != t.base[n.path].size:
 		n.Mode = special
 	default:
-		t.dirty.Store(true)
 		if n.Mode != journal.Link && n.perm&0o400 == 0 {
 			err = n.dir.Chmod(n.name, n.perm|0o400)
 		}
@@ -193,7 +189,7 @@ func (t *tree) conform(ctx context.Context, purge bool) error {
 // putBack gives paths their version in the last snapshot.
 func (t *tree) putBack(ctx context.Context, names []string) error {
 	for _, name := range names {
-		t.dirty.Store(true)
+		t.dirty = true
 		if _, there := t.index[name]; there {
 			delete(t.index, name)
 			if err := erase(t.root, name); err != nil {

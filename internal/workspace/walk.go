@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"runtime"
@@ -43,17 +44,50 @@ type walk struct {
 	visit func(*node) (verdict, error)
 	// lenient passes over the folders that cannot be read.
 	lenient bool
+	// last is the tree as it was before. Only what differs from it is gathered, since that is seldom much.
+	last manifest
 
 	group errgroup.Group
 	mu    sync.Mutex
-	found manifest
+	same  []string
+	fresh manifest
 }
 
-func (w *walk) run(ctx context.Context, root *os.Root, expected int) (manifest, error) {
-	w.found = make(manifest, expected)
+func (w *walk) run(ctx context.Context, root *os.Root) error {
+	w.same, w.fresh = make([]string, 0, len(w.last)), manifest{}
 	w.group.SetLimit(runtime.GOMAXPROCS(0))
 	err := w.folder(ctx, root, node{path: "."}, w.repo.rules)
-	return w.found, errors.Join(err, w.group.Wait())
+	return errors.Join(err, w.group.Wait())
+}
+
+// add lists a path, which must not have been listed before.
+func (w *walk) add(name string, e entry) {
+	last, known := w.last[name]
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if known && last == e {
+		w.same = append(w.same, name)
+	} else {
+		w.fresh[name] = e
+	}
+}
+
+// result returns what was listed, and whether it differs from last, which it may overwrite.
+func (w *walk) result() (manifest, bool) {
+	kept := len(w.same)
+	for name := range w.fresh {
+		if _, known := w.last[name]; known {
+			kept++
+		}
+	}
+	if w.last != nil && kept == len(w.last) {
+		maps.Copy(w.last, w.fresh)
+		return w.last, len(w.fresh) > 0
+	}
+	for _, name := range w.same {
+		w.fresh[name] = w.last[name]
+	}
+	return w.fresh, true
 }
 
 func (w *walk) folder(ctx context.Context, dir *os.Root, at node, rules ignore.Rules) error {
@@ -72,11 +106,11 @@ func (w *walk) folder(ctx context.Context, dir *os.Root, at node, rules ignore.R
 	if slices.ContainsFunc(infos, func(i fs.FileInfo) bool { return i.Name() == ignore.File }) {
 		rules = rules.With(dir, ignore.File, path.Join(w.repo.prefix, at.path))
 	}
-	prefix, listed := "", make([]node, 0, len(infos))
+	prefix := ""
 	if at.path != "." {
 		prefix = at.path + "/"
 		if len(infos) == 0 && !at.ignored {
-			listed = append(listed, at)
+			w.add(at.path, entry{Version: at.Version})
 		}
 	}
 	n := new(node)
@@ -94,13 +128,8 @@ func (w *walk) folder(ctx context.Context, dir *os.Root, at node, rules ignore.R
 			return err
 		}
 		if verdict == list {
-			listed = append(listed, *n)
+			w.add(n.path, n.entry)
 		}
-	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	for i := range listed {
-		w.found[listed[i].path] = listed[i].entry
 	}
 	return nil
 }
