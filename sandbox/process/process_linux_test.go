@@ -109,7 +109,7 @@ func TestViewLeavesOutTheSystemsSecrets(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, path := range strings.FieldsSeq("/etc/shadow /etc/ssh /etc/ssl/private /etc/environment /home/other /root/.ssh /run /var/lib /tmp") {
+	for path := range strings.FieldsSeq("/etc/shadow /etc/ssh /etc/ssl/private /etc/environment /home/other /root/.ssh /run /var/lib /tmp") {
 		if v.at(path) != hidden {
 			t.Errorf("%s is in view", path)
 		}
