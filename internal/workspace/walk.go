@@ -55,7 +55,7 @@ type walk struct {
 
 func (w *walk) run(ctx context.Context, root *os.Root) error {
 	w.same, w.fresh = make([]string, 0, len(w.last)), manifest{}
-	w.group.SetLimit(runtime.GOMAXPROCS(0))
+	w.group.SetLimit(8 * runtime.GOMAXPROCS(0)) // most folders are small, and a core must not wait for the next
 	err := w.folder(ctx, root, node{path: "."}, w.repo.rules)
 	return errors.Join(err, w.group.Wait())
 }
