@@ -97,10 +97,17 @@ func (s *containers) Run(ctx context.Context, job sandbox.Job) (int, error) {
 		return 0, err
 	}
 	stderr := &afterStart{to: cmp.Or(job.Stderr, io.Discard), before: process.NewCapture(4 << 10)}
-	err = process.Run(ctx, process.Command{
-		Args: s.command(name, job, view), Env: environ(), Key: job.Key,
-		Stdin: strings.NewReader(`printf '\0' >&2` + "\n" + script), Stdout: job.Stdout, Stderr: stderr,
-	})
+	// This is not process.Run, which would also kill what podman shares between containers.
+	args := s.command(name, job, view)
+	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
+	cmd.Env, cmd.SysProcAttr, cmd.WaitDelay = environ(), detached(), 2*time.Second
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(`printf '\0' >&2`+"\n"+script), job.Stdout, stderr
+	cmd.Cancel = func() error {
+		killing, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+		defer cancel()
+		return exec.CommandContext(killing, s.cli, "kill", name).Run()
+	}
+	err = cmd.Run()
 	if err == nil {
 		guard.dismiss()
 		return 0, nil
@@ -108,6 +115,8 @@ func (s *containers) Run(ctx context.Context, job sandbox.Job) (int, error) {
 	guard.remove() // a failure may be the CLI's own, with the container still there
 	exit, exited := errors.AsType[*exec.ExitError](err)
 	switch {
+	case ctx.Err() != nil:
+		return 0, ctx.Err()
 	case !exited:
 		return 0, err
 	case !stderr.started || !exit.Exited():

@@ -28,19 +28,21 @@ func (s *machines) boot(ctx context.Context, job sandbox.Job, disk *os.File) (in
 		return 0, err
 	}
 	defer initrd.Close()
+	archive, err := disk.Seek(0, io.SeekCurrent)
+	if err != nil {
+		return 0, err
+	}
 	// The disk's size bounds what the guest can make the host store.
 	if _, err := initrd.Write(s.initrd); err != nil || disk.Truncate(job.Memory) != nil {
 		return 0, errors.Join(errors.New("there is no room for the microVM's files"), err)
 	}
-	accelerators := "kvm:tcg"
-	if s.Emulate {
-		accelerators = "tcg"
-	}
+	accelerator, clock := s.processor()
+	kernelArgs := fmt.Sprintf("console=ttyS0 quiet panic=-1 reboot=t cryptomgr.notests archive_size=%d%s", archive, clock)
 	args := []string{
-		qemu, "-machine", "microvm,rtc=on,accel=" + accelerators, "-cpu", "qemu64,+rdrand", "-m", fmt.Sprint(job.Memory>>20 + kernelMemory),
+		qemu, "-machine", "microvm,rtc=on,accel=" + accelerator, "-cpu", "qemu64,+rdrand", "-m", fmt.Sprint(job.Memory>>20 + kernelMemory),
 		"-nodefaults", "-no-user-config", "-display", "none", "-no-reboot", "-serial", "stdio",
 		"-sandbox", "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny",
-		"-kernel", s.Kernel, "-initrd", shared(initrd), "-append", "console=ttyS0 quiet panic=-1 reboot=t cryptomgr.notests",
+		"-kernel", s.Kernel, "-initrd", shared(initrd), "-append", kernelArgs,
 		"-drive", "id=disk,if=none,format=raw,cache=unsafe,file=" + shared(disk), "-device", "virtio-blk-device,drive=disk",
 		"-device", "virtio-serial-device",
 	}
@@ -76,6 +78,25 @@ func (s *machines) boot(ctx context.Context, job sandbox.Job, disk *os.File) (in
 		return 0, fmt.Errorf("the microVM stopped before its job was done, so its changes are lost: %s", strings.TrimSpace(console.String()))
 	}
 	return strconv.Atoi(match[1])
+}
+
+var megahertz = regexp.MustCompile(`cpu MHz\s*: (\d+)`)
+
+// processor chooses KVM or emulation. An emulated kernel is told the speed of its
+// clock, because on a busy host it fails to measure that, and hangs.
+func (s *machines) processor() (accelerator, kernelArgs string) {
+	if !s.Emulate {
+		if kvm, err := os.OpenFile("/dev/kvm", os.O_RDWR, 0); err == nil {
+			kvm.Close()
+			return "kvm", ""
+		}
+	}
+	speed := "2000"
+	info, _ := os.ReadFile("/proc/cpuinfo")
+	if match := megahertz.FindSubmatch(info); match != nil {
+		speed = string(match[1])
+	}
+	return "tcg", " tsc=reliable tsc_early_khz=" + speed + "000"
 }
 
 // unnamedFile returns a file that not even a SIGKILL leaves behind.

@@ -5,13 +5,19 @@ set -e
 export PATH=/bin
 mount -t devtmpfs dev /dev
 mount -t proc proc /proc
-for module in /modules/*; do
-  [ ! -f "$module" ] || insmod "$module"
+# Kernels differ in which module needs which, so they are tried until the devices appear.
+tries=0
+until [ -e /dev/vda ] && [ -e /dev/vport*p2 ]; do
+  [ $((tries += 1)) -le 500 ] || { echo "The kernel lacks virtio drivers."; reboot -f; }
+  for module in /modules/*; do
+    ! insmod "$module" 2>/dev/null || rm "$module"
+  done
+  usleep 10000
 done
-until [ -e /dev/vda ] && [ -e /dev/vport*p2 ]; do usleep 5000; done
 
 mount -t tmpfs -o size=100% tmp /tmp
-tar -xof /dev/vda -C /
+head -c "$archive_size" /dev/vda | tar -xo -C /
+unset archive_size
 . /.job/settings
 if ip link set eth0 up 2>/dev/null; then
   # With its own loopback down, 127.0.0.1 is the host's, as in the other sandboxes.

@@ -16,7 +16,7 @@ var initScript []byte
 
 // drivers are the modules that the machine may need, below /lib/modules/VERSION/kernel.
 var drivers = []string{
-	"drivers/virtio/virtio", "drivers/virtio/virtio_ring", "drivers/virtio/virtio_mmio", "drivers/block/virtio_blk",
+	"drivers/virtio/virtio_ring", "drivers/virtio/virtio", "drivers/virtio/virtio_mmio", "drivers/block/virtio_blk",
 	"drivers/char/virtio_console", "net/core/failover", "drivers/net/net_failover", "drivers/net/virtio_net",
 }
 

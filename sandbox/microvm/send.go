@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/agentos/agentos/sandbox"
 	"github.com/agentos/agentos/sandbox/internal/guest"
@@ -40,6 +41,7 @@ func send(ctx context.Context, disk io.Writer, job sandbox.Job, view guest.View)
 	archive := tar.NewWriter(buffer)
 	write := func(h *tar.Header, content []byte) error {
 		h.Size, h.Format = int64(len(content)), tar.FormatGNU
+		h.AccessTime, h.ChangeTime = time.Time{}, time.Time{} // busybox would read them as part of the name
 		if err := archive.WriteHeader(h); err != nil {
 			return err
 		}

@@ -61,8 +61,11 @@ func New(c Config) tool.Tool {
 			Effect: effect,
 			Serial: true,
 		},
-		Run:  c.run,
-		Stop: func(ctx context.Context, call tool.Call) bool { return process.Stop(ctx, call.Key) },
+		Run: c.run,
+		Stop: func(ctx context.Context, call tool.Call) (gone bool) {
+			process.Stop(ctx, call.Key)
+			return false // a container is ended by its own guard, which we cannot see
+		},
 	}
 }
 

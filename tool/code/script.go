@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/agentos/agentos/model"
 	"github.com/agentos/agentos/sandbox"
 	"github.com/agentos/agentos/sandbox/wasm"
 	"github.com/agentos/agentos/tool"
@@ -111,8 +112,10 @@ func (s *script) diverged(trail []tool.Exchange, now string) (tool.Result, error
 		"The %d calls that it had made stand, so do not repeat their effects", s.answered+1, past.Tool, past.Args, now, len(trail)))
 }
 
-// same ignores the spelling of JSON, which a journal may change.
+// same allows for a journal that spells JSON anew, and that has the real name of a
+// tool which the model knows by another.
 func same(now, past tool.Inner) bool {
 	a, b := now.Args.Clone(), past.Args.Clone()
-	return now.Tool == past.Tool && a.Canonicalize() == nil && b.Canonicalize() == nil && bytes.Equal(a, b)
+	named := now.Tool == past.Tool || now.Tool == model.ToolName(past.Tool)
+	return named && a.Canonicalize() == nil && b.Canonicalize() == nil && bytes.Equal(a, b)
 }
