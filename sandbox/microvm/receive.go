@@ -93,7 +93,7 @@ func (r *receiver) refusal(name string, h *tar.Header) string {
 		r.kept[name] = false // so that nothing in it is removed
 		return "it would replace what the job may not change"
 	case h.Typeflag == tar.TypeSymlink && h.Linkname != r.sent[name].link && !staysInside(name, h.Linkname),
-		h.Typeflag == tar.TypeLink && !(linked && r.regular(path.Clean(h.Linkname))):
+		h.Typeflag == tar.TypeLink && (!linked || !r.regular(path.Clean(h.Linkname))):
 		return "it is a link that may lead out of the folder"
 	case !slices.Contains([]byte{tar.TypeReg, tar.TypeSymlink, tar.TypeLink}, h.Typeflag):
 		return "it is not a file, a folder or a link"
