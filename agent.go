@@ -4,12 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 
+	"github.com/bmatcuk/doublestar/v4"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/agentos/agentos/internal/kernel"
 	"github.com/agentos/agentos/journal"
 	"github.com/agentos/agentos/model"
 	"github.com/agentos/agentos/tool"
@@ -27,6 +28,12 @@ type Agent struct {
 	// Constraints are rules that every request carries word for word.
 	Constraints []string
 	Tools       []tool.Tool
+	// Sets are asked for further tools as each run starts. The runtime closes them.
+	Sets []tool.Set
+	// Phases divide its work, and can limit a tool to a part of it.
+	Phases []journal.Phase
+	// Stage, if set, gives each task a private copy of a folder to work in.
+	Stage *Stage
 	// Output is the JSON Schema of the answer. Without one the answer is text.
 	Output jsontext.Value
 	// Steps escalates the task after this many model replies. The default is 100.
@@ -38,17 +45,34 @@ type Agent struct {
 	Source jsontext.Value
 }
 
+// A Stage keeps a task's changes to a folder private until it has succeeded. Tools
+// find their copy in [tool.Call.Stage]. Calls that are not reads run one at a time.
+type Stage struct {
+	// Dir is the workspace.
+	Dir string
+	// Writes are globs of the files that may change. With none, all may.
+	// Any other change is put back, whichever tool made it.
+	Writes []string
+	// Protected are globs of files that may not change, whatever Writes says.
+	Protected []string
+	// Share are globs of files that git ignores, and that are present in the stage all the same.
+	Share []string
+	// Check, if set, is called with no arguments and must succeed before anything
+	// lands. Its description tells the model what it is. A critical one needs approval.
+	Check *tool.Tool
+}
+
 // NoRetries is the [Agent.Retries] that escalates at the first failure.
 const NoRetries = -1
 
-// A compiledAgent is an agent with its definition, ready to run and to store.
-type compiledAgent struct {
+// A definedAgent is an agent with its definition, less the tools of its sets.
+type definedAgent struct {
 	Agent
-	program *kernel.Program
-	blob    journal.Blob
+	def  journal.Definition
+	blob journal.Blob
 }
 
-func (a Agent) compile() (*compiledAgent, error) {
+func (a Agent) define() (d *definedAgent, err error) {
 	switch {
 	case a.Name == "":
 		return nil, errors.New("an agent has no name")
@@ -57,34 +81,61 @@ func (a Agent) compile() (*compiledAgent, error) {
 	case a.Steps < 0:
 		return nil, fmt.Errorf("agent %s has a negative step limit", a.Name)
 	}
-	def := journal.Definition{
-		Name: a.Name, Instructions: a.Instructions, Constraints: a.Constraints, Output: a.Output,
+	d = &definedAgent{Agent: a, def: journal.Definition{
+		Name: a.Name, Instructions: a.Instructions, Constraints: a.Constraints, Output: a.Output, Phases: a.Phases,
 		Steps: cmp.Or(a.Steps, 100), Retries: max(0, cmp.Or(a.Retries, 3)), Source: a.Source,
-	}
+	}}
 	for _, t := range a.Tools {
 		c, err := contract(t)
 		if err != nil {
 			return nil, fmt.Errorf("agent %s: tool %q: %w", a.Name, t.Name, err)
 		}
-		def.Tools = append(def.Tools, c)
+		d.def.Tools = append(d.def.Tools, c)
 	}
-	// The program is compiled from the stored form, so that a task's requests are
-	// the same bytes in every process.
-	data, err := json.Marshal(def, journal.JSON)
-	var stored journal.Definition
-	if err == nil {
-		err = json.Unmarshal(data, &stored, journal.JSON)
+	if d.def.Stage, err = a.Stage.define(); err == nil {
+		d.blob, err = encode(d.def)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("agent %s: %w", a.Name, err)
 	}
-	program, err := kernel.Compile(stored)
-	return &compiledAgent{a, program, journal.NewBlob(data)}, err
+	return d, nil
 }
 
-// contract checks a tool and fills in the defaults of its contract.
+func encode(def journal.Definition) (journal.Blob, error) {
+	data, err := json.Marshal(def, journal.JSON)
+	return journal.NewBlob(data), err
+}
+
+func (s *Stage) define() (*journal.Stage, error) {
+	if s == nil {
+		return nil, nil
+	}
+	for _, glob := range slices.Concat(s.Writes, s.Protected, s.Share) {
+		if !doublestar.ValidatePattern(glob) {
+			return nil, fmt.Errorf("%q is not a glob", glob)
+		}
+	}
+	dir, err := filepath.Abs(s.Dir)
+	stage := &journal.Stage{Dir: dir, Writes: s.Writes, Protected: s.Protected, Share: s.Share}
+	if s.Check != nil && err == nil {
+		check := *s.Check
+		check.Name = "check"
+		stage.Check = new(tool.Contract)
+		*stage.Check, err = contract(check)
+		stage.Check.Name = journal.CheckTool
+	}
+	return stage, err
+}
+
 func contract(t tool.Tool) (tool.Contract, error) {
-	c := t.Contract
+	if t.Run == nil && !t.Asks {
+		return t.Contract, errors.New("it has no Run function")
+	}
+	return complete(t.Contract)
+}
+
+// complete checks a contract and fills in its defaults.
+func complete(c tool.Contract) (tool.Contract, error) {
 	c.Effect, c.Timeout = cmp.Or(c.Effect, tool.Critical), cmp.Or(c.Timeout, tool.DefaultTimeout)
 	if len(c.Input) == 0 {
 		c.Input = jsontext.Value(`{"type":"object","properties":{}}`)
@@ -96,8 +147,6 @@ func contract(t tool.Tool) (tool.Contract, error) {
 		return c, errors.New("its timeout is negative")
 	case c.Rate != tool.Rate{} && (c.Rate.Calls <= 0 || c.Rate.Per <= 0):
 		return c, errors.New("its rate needs both a number of calls and a time")
-	case t.Run == nil && !c.Asks:
-		return c, errors.New("it has no Run function")
 	}
 	return c, tool.CheckName(c.Name)
 }

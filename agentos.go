@@ -108,13 +108,19 @@ func Open(ctx context.Context, cfg Config) (*Runtime, error) {
 	if err != nil {
 		return nil, invalidError{err}
 	}
-	store, err := sqlite.Open(cmp.Or(cfg.Home, DefaultHome()))
+	home, err := filepath.Abs(cmp.Or(cfg.Home, DefaultHome()))
 	if err != nil {
 		return nil, err
 	}
-	rt := &Runtime{catalogue: c, store: store, engine: engine.New(store, c.bind)}
+	store, err := sqlite.Open(home)
+	if err != nil {
+		return nil, err
+	}
+	rt := &Runtime{catalogue: c, store: store, engine: engine.New(store, home, c.bind)}
 	for _, a := range c.agents {
-		rt.engine.Define(a.blob.Hash, a.program)
+		if _, err := rt.engine.Define(a.blob); err != nil {
+			return nil, errors.Join(invalidError{err}, rt.Close())
+		}
 	}
 	return rt, nil
 }
@@ -129,8 +135,8 @@ func (rt *Runtime) Work(ctx context.Context) error { return rt.engine.Work(ctx) 
 // Runs can still be read afterwards.
 func (rt *Runtime) Drain() { rt.engine.Close() }
 
-// Close drains the runtime and releases the state folder.
+// Close drains the runtime, ends the servers of its tool sets and releases the state folder.
 func (rt *Runtime) Close() error {
 	rt.Drain()
-	return rt.store.Close()
+	return errors.Join(rt.sets.close(), rt.store.Close())
 }

@@ -1,6 +1,7 @@
 package agentos
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"slices"
@@ -19,24 +20,33 @@ import (
 // task's definition needs.
 type catalogue struct {
 	cfg    Config
-	agents map[string]*compiledAgent
+	agents map[string]*definedAgent
 	policy *control.Policy
 	mask   func(string) string
+	sets   *sets
 }
 
 // Check reports what [Open] would find wrong with a config, and opens nothing.
 func (cfg Config) Check() error {
-	_, err := newCatalogue(cfg)
-	return err
+	c, err := newCatalogue(cfg)
+	if err != nil {
+		return err
+	}
+	for _, a := range c.agents {
+		if _, err := engine.Compile(a.blob); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func newCatalogue(cfg Config) (c *catalogue, err error) {
-	c = &catalogue{cfg: cfg, agents: map[string]*compiledAgent{}, mask: masker(cfg.Secrets)}
+	c = &catalogue{cfg: cfg, agents: map[string]*definedAgent{}, mask: masker(cfg.Secrets), sets: new(sets)}
 	for _, a := range cfg.Agents {
 		if c.agents[a.Name] != nil {
 			return nil, fmt.Errorf("two agents are named %s", a.Name)
 		}
-		if c.agents[a.Name], err = a.compile(); err != nil {
+		if c.agents[a.Name], err = a.define(); err != nil {
 			return nil, err
 		}
 	}
@@ -47,10 +57,10 @@ func newCatalogue(cfg Config) (c *catalogue, err error) {
 // bind is the [engine.Binder]. An agent from a file is rebuilt from its
 // definition, unless this process has that very one. An agent written in Go is
 // found by name.
-func (c *catalogue) bind(hash string, def *journal.Definition) (*engine.Binding, error) {
+func (c *catalogue) bind(def *journal.Definition) (*engine.Binding, error) {
 	local := c.agents[def.Name]
 	switch {
-	case local != nil && (local.blob.Hash == hash || def.Source == nil && local.Source == nil):
+	case local != nil && bytes.Equal(local.Source, def.Source):
 		return c.binding(def, local.Agent)
 	case def.Source == nil || c.cfg.Origin.Restore == nil:
 		return nil, fmt.Errorf("this process does not have agent %s: %w", def.Name, ErrElsewhere)
@@ -72,6 +82,7 @@ func (c *catalogue) bind(hash string, def *journal.Definition) (*engine.Binding,
 	if err != nil {
 		return nil, invalidError{err}
 	}
+	restored.sets = c.sets
 	return restored.binding(def, agent)
 }
 
@@ -80,8 +91,19 @@ func (c *catalogue) binding(def *journal.Definition, a Agent) (*engine.Binding, 
 	for _, t := range slices.Backward(a.Tools) {
 		b.Tools[t.Name] = t
 	}
-	for _, contract := range def.Tools {
-		if _, ok := b.Tools[contract.Name]; !ok {
+	needed := def.Tools
+	if def.Stage != nil && def.Stage.Check != nil {
+		needed = append(slices.Clip(needed), *def.Stage.Check)
+	}
+	if a.Stage != nil && a.Stage.Check != nil {
+		b.Tools[journal.CheckTool] = *a.Stage.Check
+	}
+	for _, contract := range needed {
+		_, ok := b.Tools[contract.Name]
+		if !ok {
+			b.Tools[contract.Name], ok = c.sets.tool(a.Sets, contract.Name)
+		}
+		if !ok {
 			return nil, fmt.Errorf("this process does not have tool %s of agent %s: %w", contract.Name, def.Name, ErrElsewhere)
 		}
 	}
@@ -104,6 +126,9 @@ func (c *catalogue) binding(def *journal.Definition, a Agent) (*engine.Binding, 
 	}
 	return b, nil
 }
+
+// Mask hides the config's secrets in some text.
+func (cfg Config) Mask(text string) string { return masker(cfg.Secrets)(text) }
 
 // masker returns a function that hides each secret, as it is and as JSON spells it.
 func masker(secrets []string) func(string) string {

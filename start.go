@@ -47,6 +47,9 @@ func WithFile(name string, data []byte) Option {
 	return func(c *journal.TaskCreated) { c.Files = append(c.Files, model.File{Name: name, Data: data}) }
 }
 
+// WithBranch commits the run's edits to a git branch, and leaves the working tree alone.
+func WithBranch(name string) Option { return func(c *journal.TaskCreated) { c.Branch = name } }
+
 // After makes the run the next turn of a thread: it starts with the history of
 // the ended task that has this id.
 func After(id string) Option { return func(c *journal.TaskCreated) { c.Follows = id } }
@@ -65,17 +68,38 @@ func (rt *Runtime) Start(ctx context.Context, agent, input string, options ...Op
 	if err := rt.complete(ctx, &created, input); err != nil {
 		return nil, err
 	}
+	if run, err := rt.keyed(ctx, created); run != nil || err != nil {
+		return run, err
+	}
+	if err := rt.checkBranch(ctx, a.def, created.Branch); err != nil {
+		return nil, err
+	}
 	blobs, err := storeFiles(created.Files)
 	if err != nil {
 		return nil, err
 	}
-	id, err := rt.engine.Create(ctx, created, !rt.cfg.Detached, append(blobs, a.blob)...)
-	if !errors.Is(err, journal.ErrDuplicate) {
-		return rt.handle(id, err)
+	definition, warnings, err := rt.withSets(ctx, a)
+	if err != nil {
+		return nil, err
 	}
-	same, err := rt.store.Tasks(ctx, journal.Filter{Key: created.Key, Tenant: created.Tenant})
-	if err != nil || len(same) == 0 {
-		return nil, errors.Join(journal.ErrDuplicate, err)
+	created.Definition, created.Warnings = definition.Hash, warnings
+	id, err := rt.engine.Create(ctx, created, !rt.cfg.Detached, append(blobs, definition)...)
+	if errors.Is(err, journal.ErrDuplicate) {
+		if run, err := rt.keyed(ctx, created); run != nil || err != nil {
+			return run, err
+		}
+	}
+	return rt.handle(id, err)
+}
+
+// keyed returns the run that already has a new one's key, or nil.
+func (rt *Runtime) keyed(ctx context.Context, c journal.TaskCreated) (*Run, error) {
+	if c.Key == "" {
+		return nil, nil
+	}
+	same, err := rt.store.Tasks(ctx, journal.Filter{Key: c.Key, Tenant: c.Tenant})
+	if len(same) == 0 {
+		return nil, err
 	}
 	return rt.drive(same[0].ID, nil)
 }

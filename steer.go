@@ -42,6 +42,8 @@ func (rt *Runtime) Send(ctx context.Context, id, text string) (*Run, Delivery, e
 	if errors.Is(err, journal.ErrEnded) {
 		delivery = FollowedUp
 		id, err = rt.followUp(ctx, t.ID, text)
+	} else if errors.Is(err, journal.ErrLanding) {
+		err = invalidError{err}
 	}
 	run, err := rt.handle(id, err)
 	return run, delivery, err
@@ -53,6 +55,9 @@ func (rt *Runtime) followUp(ctx context.Context, id, text string) (string, error
 		return "", err
 	}
 	created := first[0].Data.(journal.TaskCreated)
+	if created.Undoes != "" {
+		return "", invalid("task %s only took back changes, and has no model to hear you", id)
+	}
 	created.Input, created.Files, created.Key, created.Follows = text, nil, "", id
 	return rt.engine.Create(ctx, created, !rt.cfg.Detached)
 }

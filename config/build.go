@@ -3,13 +3,13 @@ package config
 import (
 	"cmp"
 	"errors"
+	"path/filepath"
 	"slices"
 	"strconv"
 
 	"github.com/agentos/agentos"
 	"github.com/agentos/agentos/model"
-	"github.com/agentos/agentos/tool"
-	"github.com/agentos/agentos/tool/command"
+	"github.com/agentos/agentos/tool/mcp"
 )
 
 // A builder turns a file's specs into agents, tools and models. It gathers the
@@ -17,19 +17,21 @@ import (
 type builder struct {
 	Loader
 	*file
-	tools    map[string]tool.Tool // built-ins, and those built so far
-	commands map[string]command.Config
-	secrets  []string
-	errs     []error
+	// programs holds a check for each program that the tools built so far would start.
+	programs map[string]func() error
+	// restoring is set while the agent of a task in flight is built again.
+	restoring bool
+	sandboxed *bool // see confined
+	secrets   []string
+	errs      []error
 }
 
 func (l Loader) builder(f *file) *builder {
 	l.Home = cmp.Or(l.Home, agentos.DefaultHome())
-	b := &builder{Loader: l, file: f, tools: builtins(f.dir(), l.Home), commands: map[string]command.Config{}}
-	for name := range f.Tools {
-		delete(b.tools, name)
+	if abs, err := filepath.Abs(l.Home); err == nil {
+		l.Home = abs
 	}
-	return b
+	return &builder{Loader: l, file: f, programs: map[string]func() error{}}
 }
 
 func (b *builder) fail(path []string, err error) {
@@ -92,9 +94,12 @@ func (b *builder) fileSecrets() []string {
 	for _, m := range b.Models {
 		all.hide(all.secret(m.APIKey), minSecret)
 	}
-	for name := range b.Tools {
-		all.environment(name)
+	for name, t := range b.Tools {
+		if all.environment(t.Env); t.MCP != nil {
+			all.server(name)
+		}
 	}
+	all.environment(b.Stage.Env)
 	return all.secrets
 }
 
@@ -109,7 +114,7 @@ func (b *builder) agent(name string) agentos.Agent {
 	}
 	a := agentos.Agent{
 		Name: name, Model: models[0], Fallbacks: models[1:], Instructions: spec.Instructions, Constraints: spec.Constraints,
-		Output: spec.Output, Steps: spec.Budget.Steps, Source: b.source(name, spec),
+		Output: spec.Output, Steps: spec.Budget.Steps,
 	}
 	if spec.Retries != nil {
 		a.Retries = cmp.Or(*spec.Retries, agentos.NoRetries)
@@ -119,7 +124,14 @@ func (b *builder) agent(name string) agentos.Agent {
 		b.text(constraint, "agents", name, "constraints", strconv.Itoa(i))
 	}
 	for _, t := range spec.Tools {
-		a.Tools = append(a.Tools, b.tool(t))
+		if b.Tools[t].MCP != nil {
+			a.Sets = append(a.Sets, mcp.New(b.server(t)))
+		} else {
+			a.Tools = append(a.Tools, b.tool(t, spec))
+		}
 	}
+	a.Phases, a.Stage = b.phases(spec), b.stage(name, spec)
+	b.brief(&a, spec)
+	a.Source = b.source(name, spec)
 	return a
 }

@@ -17,6 +17,17 @@ var builtinAgents = map[string]agentSpec{
 			"you answer. Name the files and lines that your answer rests on, and say so where they do not settle it. Be brief.",
 		Tools: []string{"list_files", "search_files", "read_file"},
 	},
+	"code": {
+		Instructions: "You change the code in a folder to do what you are asked. Read the code that matters first, make the smallest " +
+			"change that works in the style around it, and run the project's tests. End by saying briefly what you changed and how you know that it works.",
+		Tools: []string{"list_files", "search_files", "read_file", "write_file", "edit_file", "shell"},
+		// These run the repository's own code, so where there is no sandbox they ask like any other.
+		Shell: shellSpec{Allow: []string{
+			"ls", "cat", "head", "tail", "wc", "grep", "pwd", "cd", "echo", "git status", "git diff", "git log", "git show",
+			"go build", "go test", "go vet", "gofmt", "npm test", "npm run", "node --test", "pytest", "python -m pytest", "python3 -m pytest",
+			"python3 -m unittest", "cargo build", "cargo check", "cargo test", "make",
+		}},
+	},
 }
 
 // IsBuiltin reports whether an agent needs no config.

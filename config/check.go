@@ -4,9 +4,12 @@ import (
 	"errors"
 	"iter"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 
+	"github.com/bmatcuk/doublestar/v4"
 	"github.com/go-json-experiment/json"
 
 	"github.com/agentos/agentos/internal/control"
@@ -29,6 +32,7 @@ func (f *file) check() error {
 	}
 	for name, t := range sorted(f.Tools) {
 		fail(at("tools", name), tool.CheckName(name))
+		fail(at("tools", name), t.check())
 		if t.Input != nil {
 			fail(at("tools", name, "input"), checkInput(t.Input))
 		}
@@ -36,7 +40,7 @@ func (f *file) check() error {
 			fail(at("tools", name, "probe"), errors.New("only a critical tool has a probe: any other just runs again"))
 		}
 	}
-	tools := slices.Concat(slices.Collect(maps.Keys(f.Tools)), slices.Collect(maps.Keys(builtins("", ""))))
+	tools := slices.Concat(slices.Collect(maps.Keys(f.Tools)), slices.Collect(maps.Keys(builtins)))
 	for name, a := range sorted(f.Agents) {
 		for i, m := range a.Model {
 			_, err := f.modelSpec(m)
@@ -49,10 +53,27 @@ func (f *file) check() error {
 		for i, t := range a.Tools {
 			fail(at("agents", name, "tools", strconv.Itoa(i)), known("tool", t, tools))
 		}
+		for i, entry := range a.Shell.Allow {
+			fail(at("agents", name, "shell", "allow", strconv.Itoa(i)), control.CheckAllow(entry))
+		}
+		for i, glob := range a.Writes {
+			fail(at("agents", name, "writes", strconv.Itoa(i)), checkGlob(glob))
+		}
+		for i, phase := range a.Phases {
+			for _, t := range phase.Tools {
+				if server, _, ok := strings.Cut(t, "__"); ok && f.Tools[server].MCP != nil {
+					t = server
+				}
+				fail(at("agents", name, "phases", strconv.Itoa(i), "tools"), known("tool", t, a.Tools))
+			}
+		}
 		if a.Output != nil {
 			_, err := schema.Compile(a.Output)
 			fail(at("agents", name, "output"), err)
 		}
+	}
+	for i, glob := range f.Stage.Share {
+		fail(at("stage", "share", strconv.Itoa(i)), checkGlob(glob))
 	}
 	for i, rule := range f.Policy {
 		path := at("policy", strconv.Itoa(i), "when")
@@ -71,6 +92,30 @@ func (f *file) check() error {
 		}
 	}
 	return errors.Join(errs...)
+}
+
+func (t toolSpec) check() error {
+	s := t.MCP
+	switch {
+	case (s == nil) == (t.Command == nil):
+		return errors.New("needs command or mcp, and not both")
+	case s == nil && t.Effects != nil:
+		return errors.New("effects is for an MCP server: a command has one effect")
+	case s == nil:
+		return nil
+	case t.Input != nil || t.Effect != "" || t.Probe != nil || t.Env != nil || t.Serial:
+		return errors.New("an MCP server takes effects, and env under mcp; input, effect, probe, serial and env are for a command")
+	case len(slices.DeleteFunc([]string{s.Command, s.URL, s.From}, func(v string) bool { return v == "" })) != 1:
+		return errors.New("mcp needs one of command, url and from")
+	}
+	return nil
+}
+
+func checkGlob(glob string) error {
+	if !doublestar.ValidatePattern(glob) || !filepath.IsLocal(glob) || strings.HasPrefix(glob, "!") {
+		return errors.New(strconv.Quote(glob) + " is not a glob within the workspace, such as src/**")
+	}
+	return nil
 }
 
 func checkInput(input []byte) error {

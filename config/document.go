@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentos/agentos"
+	"github.com/agentos/agentos/journal"
 	"github.com/agentos/agentos/model"
 	"github.com/agentos/agentos/tool"
 )
@@ -21,6 +22,7 @@ type document struct {
 	Models map[string]modelSpec `json:"models,omitempty"`
 	Tools  map[string]toolSpec  `json:"tools,omitempty"`
 	Agents map[string]agentSpec `json:"agents,omitempty"`
+	Stage  stageSpec            `json:"stage,omitzero"`
 	Policy []agentos.Rule       `json:"policy,omitempty"`
 }
 
@@ -60,7 +62,7 @@ type priceSpec struct {
 
 type toolSpec struct {
 	Description string            `json:"description,omitzero"`
-	Command     []string          `json:"command"`
+	Command     []string          `json:"command,omitempty"`
 	Input       jsontext.Value    `json:"input,omitzero"`
 	Effect      tool.Effect       `json:"effect,omitzero"`
 	Probe       []string          `json:"probe,omitempty"`
@@ -68,16 +70,63 @@ type toolSpec struct {
 	Rate        rate              `json:"rate,omitzero"`
 	Serial      bool              `json:"serial,omitzero"`
 	Env         map[string]string `json:"env,omitempty"`
+	Untrusted   *bool             `json:"untrusted,omitzero"`
+	MCP         *serverSpec       `json:"mcp,omitzero"`
+	Effects     effectList        `json:"effects,omitzero"`
+}
+
+// A serverSpec has one of Command, URL and From.
+type serverSpec struct {
+	Command      string            `json:"command,omitzero"`
+	Args         []string          `json:"args,omitempty"`
+	Env          map[string]string `json:"env,omitempty"`
+	URL          string            `json:"url,omitzero"`
+	Headers      map[string]string `json:"headers,omitempty"`
+	ClientID     string            `json:"client_id,omitzero"`
+	ClientSecret string            `json:"client_secret,omitzero"`
+	From         string            `json:"from,omitzero"`
+	Server       string            `json:"server,omitzero"`
+}
+
+// An effectList is an object from globs to effects, whose order matters.
+type effectList = jsontext.Value
+
+type stageSpec struct {
+	Share   []string          `json:"share,omitzero"`
+	Env     map[string]string `json:"env,omitempty"`
+	Network bool              `json:"network,omitzero"`
+	sandboxSpec
+}
+
+type sandboxSpec struct {
+	Sandbox string `json:"sandbox,omitzero"`
+	Image   string `json:"image,omitzero"`
 }
 
 type agentSpec struct {
-	Model        chain          `json:"model"`
-	Instructions string         `json:"instructions,omitzero"`
-	Constraints  []string       `json:"constraints,omitempty"`
-	Tools        []string       `json:"tools,omitempty"`
-	Output       jsontext.Value `json:"output,omitzero"`
-	Budget       budgetSpec     `json:"budget,omitzero"`
-	Retries      *int           `json:"retries,omitzero"`
+	Model        chain           `json:"model"`
+	Instructions string          `json:"instructions,omitzero"`
+	Constraints  []string        `json:"constraints,omitempty"`
+	Tools        []string        `json:"tools,omitempty"`
+	Shell        shellSpec       `json:"shell,omitzero"`
+	RunCode      sandboxSpec     `json:"run_code,omitzero"`
+	FetchURL     fetchSpec       `json:"fetch_url,omitzero"`
+	Writes       []string        `json:"writes,omitempty"`
+	Check        string          `json:"check,omitzero"`
+	Skills       []string        `json:"skills,omitzero"`
+	Phases       []journal.Phase `json:"phases,omitempty"`
+	Output       jsontext.Value  `json:"output,omitzero"`
+	Budget       budgetSpec      `json:"budget,omitzero"`
+	Retries      *int            `json:"retries,omitzero"`
+}
+
+type shellSpec struct {
+	Allow   []string `json:"allow,omitempty"`
+	Timeout duration `json:"timeout,omitzero"`
+}
+
+type fetchSpec struct {
+	Private bool `json:"private,omitzero"`
 }
 
 // A chain is a model and its fallbacks, or one name.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"path/filepath"
 	"strings"
 
 	"github.com/agentos/agentos/internal/suggest"
@@ -44,13 +43,10 @@ func (b *builder) model(name string) model.Model {
 	}
 	v, e := b.endpoint(name, spec)
 	var m model.Model
-	switch {
-	case v.connect != nil:
+	if v.connect != nil {
 		m = v.connect(e)
-	case filepath.IsAbs(e.Model):
-		m, err = readScript(e.Model)
-	default:
-		m, err = readScript(filepath.Join(b.dir(), e.Model))
+	} else {
+		m, err = readScript(b.inWorkspace(e.Model))
 	}
 	b.failModel(name, err)
 	return m

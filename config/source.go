@@ -20,13 +20,14 @@ type source struct {
 	// Pinned is set if the model was chosen for this run, and not by the file.
 	Pinned bool `json:"pinned,omitzero"`
 	// Alone is set for a built-in agent that takes nothing from the file.
-	Alone bool `json:"alone,omitzero"`
+	Alone     bool  `json:"alone,omitzero"`
+	Sandboxed *bool `json:"sandboxed,omitzero"`
 	document
 }
 
 func (b *builder) source(name string, spec agentSpec) []byte {
-	s := source{File: b.path, Agent: name, Pinned: b.Model != "", Alone: b.alone, document: document{
-		Models: map[string]modelSpec{}, Tools: map[string]toolSpec{}, Agents: map[string]agentSpec{name: spec}, Policy: b.Policy,
+	s := source{File: b.path, Agent: name, Pinned: b.Model != "", Alone: b.alone, Sandboxed: b.sandboxed, document: document{
+		Models: map[string]modelSpec{}, Tools: map[string]toolSpec{}, Agents: map[string]agentSpec{name: spec}, Stage: b.Stage, Policy: b.Policy,
 	}}
 	for _, name := range spec.Model {
 		if m, ok := b.Models[name]; ok {
@@ -76,6 +77,7 @@ func (l Loader) restore(data []byte) (agentos.Config, error) {
 		}
 	}
 	b := Loader{Home: l.Home, Warn: l.Warn, Keyless: func(error) {}}.builder(f) // a call without its key escalates
+	b.restoring, b.sandboxed = true, s.Sandboxed
 	cfg := b.config([]string{s.Agent})
 	cfg.Secrets = append(cfg.Secrets, secrets...)
 	return cfg, b.err()

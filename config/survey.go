@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/agentos/agentos/internal/suggest"
 	"github.com/agentos/agentos/model"
+	"github.com/agentos/agentos/tool/mcp"
 )
 
 // An Offer is a model that a workspace can name.
@@ -27,16 +29,32 @@ type Offer struct {
 	Embedder model.Embedder
 }
 
-// Survey returns the models of the config at path, and then the usual model of
-// each vendor. With no path it returns just those, and the secrets in either case.
-func (l Loader) Survey(path string) (offers []Offer, secrets []string, err error) {
+// A Survey is what a workspace has to work with.
+type Survey struct {
+	// Models are those of the config, and then the usual one of each vendor.
+	Models []Offer
+	// Checks test its sandboxes and servers, and say what they found.
+	Checks  []Check
+	Secrets []string
+}
+
+// A Check tests one thing that a config relies on.
+type Check struct {
+	Name string
+	// Optional is set if nothing in the config needs it.
+	Optional bool
+	Run      func(context.Context) (string, error)
+}
+
+// Survey reads the config at path, if there is one. It starts and calls nothing.
+func (l Loader) Survey(path string) (s Survey, err error) {
 	open := read
 	if path == "" {
 		open = alone
 	}
 	f, err := open(cmp.Or(path, Name))
 	if err != nil {
-		return nil, nil, err
+		return s, err
 	}
 	names := slices.Sorted(maps.Keys(f.Models))
 	for _, a := range sorted(f.Agents) {
@@ -50,10 +68,43 @@ func (l Loader) Survey(path string) (offers []Offer, secrets []string, err error
 	}
 	for i, name := range names {
 		if !slices.Contains(names[:i], name) {
-			offers = append(offers, l.offer(f, name, i < configured))
+			s.Models = append(s.Models, l.offer(f, name, i < configured))
 		}
 	}
-	return offers, l.builder(f).config(nil).Secrets, nil
+	s.Checks, s.Secrets = l.checks(f), l.builder(f).config(nil).Secrets
+	return s, nil
+}
+
+func (l Loader) checks(f *file) (checks []Check) {
+	needed := []string{f.Stage.Sandbox}
+	for _, a := range f.Agents {
+		needed = append(needed, a.RunCode.Sandbox)
+	}
+	for _, name := range []string{"process", "wasm", "container", "microvm"} {
+		checks = append(checks, Check{"sandbox " + name, !slices.Contains(needed, name), func(context.Context) (string, error) {
+			return "available", l.sandbox(sandboxSpec{Image: f.Stage.Image}, name).Check()
+		}})
+	}
+	for name, t := range sorted(f.Tools) {
+		if t.MCP == nil {
+			continue
+		}
+		checks = append(checks, Check{Name: "server " + name, Run: func(ctx context.Context) (string, error) {
+			b := l.builder(f)
+			set := mcp.New(b.server(name))
+			if err := b.err(); err != nil {
+				return "", err
+			}
+			defer set.Close()
+			tools, err := set.List(ctx)
+			detail := fmt.Sprintf("has %d tools", len(tools))
+			if noisy, ok := set.(interface{ Diagnostics() string }); ok && noisy.Diagnostics() != "" {
+				detail += ", and logged: " + noisy.Diagnostics()
+			}
+			return detail, err
+		}})
+	}
+	return checks
 }
 
 func (l Loader) offer(f *file, name string, configured bool) Offer {

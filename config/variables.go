@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"sort"
 	"strings"
 
@@ -22,7 +23,7 @@ var (
 	// onlyReference matches a value that holds nothing of its own.
 	onlyReference = regexp.MustCompile(`^(\$\{\w+\})?$`)
 	notInName     = regexp.MustCompile(`[^\w.-]`)
-	secretName    = regexp.MustCompile(`(?i)(^|_|API)(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASS|CREDENTIALS?)$`)
+	secretName    = regexp.MustCompile(`(?i)(^|[_-]|API)(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASS|CREDENTIALS?|AUTHORIZATION|COOKIE)$`)
 )
 
 // A value shorter than these is not masked, or it would blank out ordinary words.
@@ -148,10 +149,21 @@ func (f *file) liftSecrets() {
 		}
 		f.Models[name] = m
 	}
-	for name, t := range sorted(f.Tools) {
-		for key, value := range sorted(t.Env) {
+	liftAll := func(values map[string]string, path ...string) {
+		for key, value := range sorted(values) {
 			if isSecret(key, value) {
-				t.Env[key] = lift(value, "tools", name, "env", key)
+				values[key] = lift(value, append(slices.Clip(path), key)...)
+			}
+		}
+	}
+	liftAll(f.Stage.Env, "stage", "env")
+	for name, t := range sorted(f.Tools) {
+		if liftAll(t.Env, "tools", name, "env"); t.MCP != nil {
+			liftAll(t.MCP.Env, "tools", name, "mcp", "env")
+			liftAll(t.MCP.Headers, "tools", name, "mcp", "headers")
+			t.MCP.ClientSecret = lift(t.MCP.ClientSecret, "tools", name, "mcp", "client_secret")
+			if strings.ContainsAny(t.MCP.URL, "@?") {
+				t.MCP.URL = lift(t.MCP.URL, "tools", name, "mcp", "url")
 			}
 		}
 	}

@@ -16,7 +16,33 @@ type Definition struct {
 	Output       jsontext.Value  `json:"output,omitzero"`
 	Steps        int             `json:"steps"`
 	Retries      int             `json:"retries"`
+	Phases       []Phase         `json:"phases,omitempty"`
+	Stage        *Stage          `json:"stage,omitzero"`
 	// Source is what a config needs to rebuild the agent's tools and models.
 	// It holds no secret. An agent written in Go has none.
 	Source jsontext.Value `json:"source,omitzero"`
 }
+
+// A Phase is a part of an agent's work. Its answer in one begins the next.
+type Phase struct {
+	Name         string `json:"name"`
+	Instructions string `json:"instructions,omitzero"`
+	// Tools are globs. A tool that some phase names can be used only in those that do.
+	Tools []string `json:"tools,omitempty"`
+}
+
+// A Stage says how a task's private copy of a workspace is made and judged.
+type Stage struct {
+	Dir string `json:"dir"`
+	// Writes are globs of the files that may change. With none, all may.
+	Writes []string `json:"writes,omitempty"`
+	// Protected are globs of files that may not, whatever Writes says.
+	Protected []string `json:"protected,omitempty"`
+	// Share are globs of ignored files that are present in the stage, and never land.
+	Share []string `json:"share,omitempty"`
+	// Check must pass before anything lands. Its name is [CheckTool].
+	Check *tool.Contract `json:"check,omitzero"`
+}
+
+// CheckTool is the name under which a stage's check is called. No tool can have it.
+const CheckTool = "the check"

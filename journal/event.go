@@ -59,7 +59,8 @@ var payloads = index(
 	TaskCreated{}, TaskClaimed{}, TaskParked{}, TaskDelayed{}, TimerFired{}, TaskEnded{},
 	PauseRequested{}, ResumeRequested{}, CancelRequested{}, MessageReceived{},
 	ModelRequested{}, ModelDelta{}, ModelReplied{}, ModelFailed{}, ModelInterrupted{}, AnswerReturned{}, FilesDropped{},
-	ToolStarted{}, ToolInterrupted{}, ToolProbing{}, ToolProbed{}, ToolFinished{},
+	ToolStarted{}, ToolInterrupted{}, ToolProbing{}, ToolProbed{}, ToolYielded{}, ToolFinished{},
+	PhaseEntered{}, StageRefreshed{}, StageFailed{}, CommitStarted{}, CommitFinished{},
 	ApprovalRequested{}, ApprovalAnswered{},
 )
 

@@ -24,6 +24,14 @@ type TaskCreated struct {
 	Origin string `json:"origin,omitzero"`
 	// Follows is the ended task whose history this one continues.
 	Follows string `json:"follows,omitzero"`
+	// Branch is the git branch that the task's edits go to, in place of the workspace.
+	Branch string `json:"branch,omitzero"`
+	// Undoes makes this a task with no model, which only lands Stage: the edits
+	// that take back those of the task with this id.
+	Undoes string   `json:"undoes,omitzero"`
+	Stage  Snapshot `json:"stage,omitzero"`
+	// Warnings say what the task has to do without, such as a server that did not start.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // TaskClaimed gives the task to a worker and raises its epoch. Whatever an

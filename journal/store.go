@@ -67,6 +67,7 @@ var (
 	ErrConflict  = errors.New("the journal has grown")
 	ErrFenced    = errors.New("another worker has claimed the task")
 	ErrEnded     = errors.New("the task has ended")
+	ErrLanding   = errors.New("the task is landing its changes, and hears nothing more: send again once it has ended")
 	ErrDuplicate = errors.New("the key already names a run")
 	ErrAnswer    = errors.New("the answer was not recorded")
 	ErrIllegal   = errors.New("illegal event")

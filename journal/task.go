@@ -20,6 +20,7 @@ type Task struct {
 	Output   jsontext.Value `json:"output"`
 	Usage    Totals         `json:"usage"`
 	Requests Requests       `json:"approvals"`
+	Changes  Changes        `json:"changes,omitzero"`
 	Step     int            `json:"step"`
 	// Owner is the worker that has the task while it is running.
 	Owner string `json:"owner,omitzero"`
@@ -33,6 +34,8 @@ type Task struct {
 	Tenant     string    `json:"tenant"`
 	Key        string    `json:"key,omitzero"`
 	Follows    string    `json:"follows,omitzero"`
+	Undoes     string    `json:"undoes,omitzero"`
+	Branch     string    `json:"branch,omitzero"`
 	Origin     string    `json:"origin,omitzero"`
 	Definition string    `json:"definition"`
 	Created    time.Time `json:"created"`
@@ -83,6 +86,7 @@ func (t *Task) Apply(e Event) error {
 	if spend, ok := Spent(e.Data); ok {
 		t.Usage = t.Usage.Plus(spend.Totals())
 	}
+	t.Changes.Apply(e.Data)
 	if e.Data.Type().Outside {
 		return t.hear(e.Data)
 	}
@@ -91,7 +95,7 @@ func (t *Task) Apply(e Event) error {
 	case TaskCreated:
 		t.ID, t.Run, t.Created = e.Task, cmp.Or(e.Run, e.Task), e.Time
 		t.Name, t.Tenant, t.Key, t.Follows = p.Name, p.Tenant, p.Key, p.Follows
-		t.Origin, t.Definition = p.Origin, p.Definition
+		t.Origin, t.Definition, t.Undoes, t.Branch = p.Origin, p.Definition, p.Undoes, p.Branch
 		return t.become(Ready, waitsForWorker)
 	case TimerFired:
 		return t.become(Ready, waitsForWorker)
@@ -108,6 +112,8 @@ func (t *Task) Apply(e Event) error {
 		t.Step, t.Reason = p.Step, "calls "+p.Model
 	case ToolStarted:
 		t.Reason = "runs " + p.Tool
+	case CommitStarted:
+		t.Reason = "lands its changes"
 	case ToolProbing:
 		t.Reason = "probes " + p.Tool
 	case ApprovalRequested:
@@ -129,6 +135,10 @@ const waitsForWorker = "waits for a worker"
 // cannot park without first reading the event.
 func (t *Task) hear(p Payload) error {
 	switch p := p.(type) {
+	case MessageReceived:
+		if t.Changes.Landing || t.Undoes != "" {
+			return ErrLanding
+		}
 	case PauseRequested:
 		t.Paused = true
 		if t.State == Ready && !t.Stopping {

@@ -53,6 +53,14 @@ const (
 	Unknown Finding = "unknown"
 )
 
+// ToolYielded ends an attempt with an inner call. The call that yielded runs
+// again once that has its result.
+type ToolYielded struct {
+	Call  string     `json:"call"`
+	Tool  string     `json:"tool"`
+	Inner model.Call `json:"inner"`
+}
+
 // ToolFinished is a call's one result, whether or not its tool ran.
 type ToolFinished struct {
 	Call    string  `json:"call"`
@@ -63,6 +71,12 @@ type ToolFinished struct {
 	Files  []model.File `json:"files,omitempty"`
 	// Blob holds the whole output, where that was too long for the model.
 	Blob string `json:"blob,omitzero"`
+	// Untrusted is set if the output is other people's text.
+	Untrusted bool `json:"untrusted,omitzero"`
+	// Stage is the snapshot after a call that could write the stage.
+	Stage *Snapshot `json:"stage,omitzero"`
+	// Loads names the tools that the model sees from now on, having asked for them.
+	Loads []string `json:"loads,omitempty"`
 }
 
 // An Outcome is how a call ended.
@@ -92,3 +106,6 @@ func (ToolProbed) Type() Type { return Type{Name: "tool.probed"} }
 
 // Type implements [Payload].
 func (ToolFinished) Type() Type { return Type{Name: "tool.finished", History: true} }
+
+// Type implements [Payload].
+func (ToolYielded) Type() Type { return Type{Name: "tool.yielded"} }

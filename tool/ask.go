@@ -8,6 +8,7 @@ func AskUser() Tool {
 		Description: "Ask the user a question and wait for the answer. Use it only for what you cannot find out yourself.",
 		Input:       []byte(`{"type":"object","properties":{"question":{"type":"string","minLength":1}},"required":["question"]}`),
 		Effect:      Read,
+		Pinned:      true,
 		Asks:        true,
 	}}
 }

@@ -13,6 +13,6 @@ type Set interface {
 	List(context.Context) ([]Contract, error)
 	// Run carries out a call of the tool with that contract's name, as [Tool.Run] does.
 	Run(ctx context.Context, name string, call Call) (Result, error)
-	// Close ends whatever the set has started.
+	// Close ends whatever the set has started. A later use starts it again.
 	Close() error
 }

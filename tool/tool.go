@@ -65,6 +65,9 @@ type Contract struct {
 	// Shell, if set, says that the argument "command" is a shell command. Unless
 	// a rule decides, it asks a person if it runs anything beyond Shell.Allow.
 	Shell *Shell `json:"shell,omitzero"`
+	// Pinned keeps the tool in every request, even if the agent has so many that
+	// the model loads the others as it needs them.
+	Pinned bool `json:"pinned,omitzero"`
 	// Asks makes a call a question, whose result is a person's answer. See [AskUser].
 	Asks bool `json:"asks,omitzero"`
 }

@@ -95,10 +95,10 @@ Exit status: 0 done, 1 failed or cancelled, 2 bad usage or config, 3 waiting for
 			root.AddCommand(c)
 		}
 	}
-	group("Set up", a.demoCommand(), a.initCommand(), a.checkCommand(), a.modelsCommand(), a.doctorCommand())
-	group("Run", a.runCommand(), a.chatCommand(), a.resumeCommand(), a.sendCommand(), a.pauseCommand(), a.cancelCommand())
+	group("Set up", a.demoCommand(), a.initCommand(), a.checkCommand(), a.modelsCommand(), a.doctorCommand(), a.loginCommand())
+	group("Run", a.runCommand(), a.chatCommand(), a.resumeCommand(), a.sendCommand(), a.pauseCommand(), a.cancelCommand(), a.undoCommand())
 	group("Answer", a.verdictCommands()...)
-	group("Look", a.psCommand(), a.showCommand(), a.logsCommand(), a.usageCommand())
+	group("Look", a.psCommand(), a.showCommand(), a.logsCommand(), a.diffCommand(), a.usageCommand())
 	return root
 }
 

@@ -64,6 +64,15 @@ func (a *app) waits(o *output, s agentos.Status) string {
 			offer("approve "+r.ID, "grants as much again; or: reject, revise -m TEXT")
 		}
 	}
+	switch files := count(int64(s.Changes.Files), "file"); {
+	case s.Changes.Files == 0:
+	case !s.Changes.Landed:
+		offer("diff "+s.ID, "its changes to "+files+" have not landed")
+	case s.Branch != "":
+		offer("diff "+s.ID, fmt.Sprintf("%s changed in commit %.12s on %s", files, s.Changes.Commit, plain(s.Branch)))
+	default:
+		offer("undo "+s.ID, "takes back its changes to "+files)
+	}
 	switch {
 	case !s.Until.IsZero():
 		offer("resume "+s.ID, "can go on from "+s.Until.Local().Format(time.DateTime))
@@ -82,6 +91,18 @@ func summary(e journal.Event) string {
 		return "by " + d.Worker
 	case journal.TaskParked:
 		return string(d.State) + ": " + d.Reason
+	case journal.PhaseEntered:
+		return "phase " + d.Name
+	case journal.StageRefreshed:
+		return count(int64(d.Stage.Files), "file") + " changed"
+	case journal.StageFailed:
+		return d.Reason
+	case journal.CommitStarted:
+		return count(int64(d.Stage.Files), "file")
+	case journal.CommitFinished:
+		return d.Commit
+	case journal.ToolYielded:
+		return fmt.Sprintf("%s → %s %s", d.Tool, d.Inner.Name, d.Inner.Args)
 	case journal.TaskDelayed:
 		return d.Reason
 	case journal.FilesDropped:

@@ -135,7 +135,7 @@ func (a *app) attend(ctx, interrupted context.Context, rt *agentos.Runtime, run 
 			}
 			continue
 		}
-		return a.conclude(s, p)
+		return a.conclude(ctx, run, s, p)
 	}
 }
 
@@ -155,7 +155,10 @@ func forever(ctx context.Context) error {
 }
 
 // conclude prints where a run has got to, and returns its exit status.
-func (a *app) conclude(s agentos.Status, p *progress) error {
+func (a *app) conclude(ctx context.Context, run *agentos.Run, s agentos.Status, p *progress) error {
+	if !a.json && s.Changes.Landed {
+		a.preview(ctx, run)
+	}
 	switch {
 	case a.json:
 		if err := printJSON(a.out, s); err != nil {

@@ -90,6 +90,8 @@ func (p *progress) show(e journal.Event) {
 		for _, c := range d.Message.Calls {
 			p.calls = append(p.calls, flyingCall{Call: c})
 		}
+	case journal.ToolYielded:
+		p.calls = append(p.calls, flyingCall{Call: d.Inner})
 	case journal.ToolStarted:
 		p.call(d.Call, d.Tool).began = e.Time
 	case journal.ToolFinished:
@@ -99,10 +101,10 @@ func (p *progress) show(e journal.Event) {
 			text = p.err.fit(text)
 		}
 		p.println(text)
-		c.began = time.Time{}
+		p.calls = slices.DeleteFunc(p.calls, func(c flyingCall) bool { return c.ID == d.Call })
 	case journal.ModelFailed, journal.FilesDropped, journal.TaskDelayed, journal.ModelInterrupted, journal.AnswerReturned, journal.ToolInterrupted, journal.ToolProbed:
 		p.println(p.err.paint(yellow, "! ") + line(summary(e), 400))
-	case journal.MessageReceived, journal.PauseRequested, journal.CancelRequested:
+	case journal.MessageReceived, journal.PhaseEntered, journal.PauseRequested, journal.CancelRequested:
 		p.println(p.err.paint(cyan, "» ") + line(summary(e), 200))
 	}
 	p.draw()

@@ -24,13 +24,14 @@ import (
 
 // startFlags are the flags of the commands that start runs.
 type startFlags struct {
-	model, tenant string
-	vars          []string
+	model, tenant, branch string
+	vars                  []string
 }
 
 func (f *startFlags) add(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.model, "model", "", "use this `MODEL`: a name from the config, or provider/name")
 	cmd.Flags().StringVar(&f.tenant, "tenant", agentos.DefaultTenant, "the `TENANT` that the run is for")
+	cmd.Flags().StringVar(&f.branch, "branch", "", "commit the changes to this git `BRANCH`, and not to the working tree")
 	cmd.Flags().StringArrayVar(&f.vars, "var", nil, "give the policy a value, as `NAME=VALUE`")
 }
 
@@ -47,7 +48,7 @@ func (a *app) prepare(agent string, f startFlags) (agentos.Config, []agentos.Opt
 	l := a.loader()
 	l.Only, l.Model = agent, f.model
 	cfg, err := a.load(l)
-	return cfg, []agentos.Option{agentos.WithTenant(f.tenant), agentos.WithVars(vars)}, err
+	return cfg, []agentos.Option{agentos.WithTenant(f.tenant), agentos.WithVars(vars), agentos.WithBranch(f.branch)}, err
 }
 
 func (a *app) runCommand() *cobra.Command {
@@ -84,6 +85,7 @@ func (a *app) runCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
+				a.startedWithout(cmd.Context(), run)
 				return a.drive(cmd.Context(), rt, run, drive)
 			})
 		},
@@ -93,6 +95,17 @@ func (a *app) runCommand() *cobra.Command {
 	start.add(cmd)
 	drive.add(cmd)
 	return cmd
+}
+
+// startedWithout prints what a run has had to start without.
+func (a *app) startedWithout(ctx context.Context, run *agentos.Run) {
+	for e := range run.Follow(ctx, 0, nil) { // an error meets whatever reads the run next
+		created, _ := e.Data.(journal.TaskCreated)
+		for _, warning := range created.Warnings {
+			a.err.printf("%s%s\n", a.err.paint(yellow, "! "), line(warning, 1000))
+		}
+		return
+	}
 }
 
 // prompt joins the words of the command line and what is piped in.
@@ -199,6 +212,7 @@ func (a *app) chat(ctx context.Context, rt *agentos.Runtime, agent string, last 
 		if last, err = rt.Start(ctx, agent, text, turn...); err != nil {
 			return err
 		}
+		a.startedWithout(ctx, last)
 	}
 }
 

@@ -16,9 +16,13 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/agentos/agentos/internal/mock"
+	"github.com/agentos/agentos/sandbox/process"
 )
 
-type serverKey struct{}
+type (
+	serverKey struct{}
+	skipKey   struct{}
+)
 
 func server(ts *testscript.TestScript) *mock.Server { return ts.Value(serverKey{}).(*mock.Server) }
 
@@ -41,13 +45,27 @@ func TestScripts(t *testing.T) {
 				}
 			})
 			env.Values[serverKey{}], env.Vars = s, append(env.Vars, environment(env.WorkDir, s)...)
+			env.Values[skipKey{}] = env.T()
 			return furnish(env.WorkDir)
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"exits": exits, "reply": reply, "heard": heard, "latest": latest, "await": await, "nowhere": nowhere,
+			"needs": needs, "exits": exits, "reply": reply, "heard": heard, "latest": latest, "await": await, "nowhere": nowhere,
 			"release": func(ts *testscript.TestScript, _ bool, _ []string) { server(ts).Release() },
 		},
 	})
+}
+
+// needs PROGRAMS... skips the scenario without them, or without the process sandbox; in CI it fails.
+func needs(ts *testscript.TestScript, _ bool, programs []string) {
+	err := process.New().Check()
+	for _, program := range programs {
+		_, missing := exec.LookPath(program)
+		err = errors.Join(err, missing)
+	}
+	if err != nil && os.Getenv("CI") != "true" {
+		ts.Value(skipKey{}).(testscript.T).Skip(err)
+	}
+	ts.Check(err)
 }
 
 // exits STATUS ARGS... runs agentos, which must exit with that status.

@@ -24,7 +24,7 @@ var demo embed.FS
 
 const (
 	schemaName   = "agentos.schema.json"
-	demoQuestion = "Why did last night's billing export fail?"
+	demoQuestion = "The invoice totals are wrong. Fix it."
 )
 
 func (a *app) initCommand() *cobra.Command {
@@ -93,6 +93,28 @@ func (a *app) checkCommand() *cobra.Command {
 	return cmd
 }
 
+func (a *app) loginCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "login NAME",
+		Short: "Sign in to one of the config's MCP servers",
+		Args:  takes(1, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			path, err := a.configPath()
+			if err != nil {
+				return usageError{err}
+			}
+			err = a.loader().Login(cmd.Context(), path, args[0], func(url string) error {
+				a.err.printf("Open this in a browser on this machine:\n  %s\n", plain(url))
+				return nil
+			})
+			if err == nil {
+				a.err.printf("Signed in to %s.\n", plain(args[0]))
+			}
+			return err
+		},
+	}
+}
+
 func (a *app) demoCommand() *cobra.Command {
 	var model string
 	cmd := &cobra.Command{
@@ -109,7 +131,7 @@ func (a *app) demoCommand() *cobra.Command {
 				return fmt.Errorf("copy the demo: %w", err)
 			}
 			a.file = filepath.Join(dir, config.Name)
-			cfg, _, err := a.prepare("detective", startFlags{model: model})
+			cfg, _, err := a.prepare("fixer", startFlags{model: model})
 			if err != nil {
 				return errors.Join(err, os.RemoveAll(dir))
 			}
@@ -118,7 +140,7 @@ func (a *app) demoCommand() *cobra.Command {
 			}
 			a.err.printf("%s\n\n> %s\n\n", a.err.paint(dim, "Its tools and journal are real, and its workspace is "+plain(dir)), demoQuestion)
 			return open(cmd.Context(), cfg, func(rt *agentos.Runtime) error {
-				run, err := rt.Start(cmd.Context(), "detective", demoQuestion)
+				run, err := rt.Start(cmd.Context(), "fixer", demoQuestion)
 				if err == nil {
 					err = a.drive(cmd.Context(), rt, run, driveFlags{})
 				}

@@ -74,22 +74,33 @@ func (t *tree) add(e journal.Event) {
 	switch d := e.Data.(type) {
 	case journal.TaskCreated:
 		t.grow(o.paint(dim, e.Time.Local().Format(time.DateTime)) + " " + line(d.Input, 200))
-	case journal.MessageReceived, journal.ModelFailed, journal.AnswerReturned, journal.ApprovalAnswered:
+	case journal.MessageReceived, journal.ModelFailed, journal.AnswerReturned, journal.PhaseEntered, journal.StageFailed, journal.ApprovalAnswered:
 		t.grow(line(summary(e), 200))
 	case journal.ModelReplied:
-		b := t.grow(strings.TrimSpace(o.paint(dim, line(d.Spend.Model, 60)+" · "+cost(d.Spend.Totals())) + " " + line(d.Message.Text, 100)))
+		t.grow(strings.TrimSpace(o.paint(dim, line(d.Spend.Model, 60)+" · "+cost(d.Spend.Totals())) + " " + line(d.Message.Text, 100)))
 		t.calls = map[string]*leaf{}
 		for _, c := range d.Message.Calls {
-			t.calls[c.ID] = &leaf{call: c, text: o.paint(yellow, "· ") + callLabel(o, c)}
-			b.leaves = append(b.leaves, t.calls[c.ID])
+			*t.leaf(c.ID, c.Name) = leaf{call: c, text: o.paint(yellow, "· ") + callLabel(o, c)}
 		}
+	case journal.ToolYielded:
+		t.leaf(d.Inner.ID, d.Inner.Name).call = d.Inner
 	case journal.ToolStarted:
-		l := t.calls[d.Call]
+		l := t.leaf(d.Call, d.Tool)
 		l.began, l.text = e.Time, o.paint(cyan, "▸ ")+callLabel(o, l.call)
 	case journal.ToolFinished:
-		l := t.calls[d.Call]
+		l := t.leaf(d.Call, d.Tool)
 		l.text = finishedCall(o, l.call, d, l.began, e.Time)
 	}
+}
+
+// leaf returns a call of the latest step, which it adds if it is new.
+func (t *tree) leaf(id, tool string) *leaf {
+	if t.calls[id] == nil {
+		t.calls[id] = &leaf{call: model.Call{ID: id, Name: tool}, text: "· " + line(tool, 64)}
+		b := t.branches[len(t.branches)-1]
+		b.leaves = append(b.leaves, t.calls[id])
+	}
+	return t.calls[id]
 }
 
 func (t *tree) grow(text string) *branch {

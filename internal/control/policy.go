@@ -5,6 +5,7 @@ package control
 import (
 	"fmt"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentos/agentos/tool"
@@ -25,6 +26,9 @@ type Rule struct {
 	// When is a CEL condition over tool.name, tool.effect, args, agent, tenant and vars.
 	When string `json:"when"`
 	Then Action `json:"then"`
+	// AfterUntrusted lets the rule allow a critical call even once the task has
+	// read untrusted text. Otherwise it then asks.
+	AfterUntrusted bool `json:"after_untrusted,omitzero"`
 }
 
 // A Policy is a compiled list of rules. The nil Policy has none.
@@ -60,6 +64,9 @@ type Call struct {
 	Tool          string
 	Effect        tool.Effect
 	Args          jsontext.Value
+	Shell         *tool.Shell
+	// Untrusted is set once the task has read other people's text.
+	Untrusted bool
 }
 
 // A Decision is an action and the reason for it.
@@ -79,12 +86,32 @@ func (p *Policy) Decide(call Call) Decision {
 				return Decision{Ask, fmt.Sprintf("policy rule %d cannot be evaluated: %v", i+1, err)}
 			}
 			if matches {
-				return Decision{rule.Then, fmt.Sprintf("policy rule %d", i+1)}
+				return call.wary(Decision{rule.Then, fmt.Sprintf("policy rule %d", i+1)}, rule.AfterUntrusted)
 			}
 		}
+	}
+	if call.Shell != nil {
+		var args struct {
+			Command string `json:"command"`
+		}
+		if err := json.Unmarshal(call.Args, &args); err != nil {
+			return Decision{Ask, "its command cannot be read"}
+		}
+		if reason := Unlisted(args.Command, call.Shell.Allow); reason != "" {
+			return Decision{Ask, reason}
+		}
+		return call.wary(Decision{Allow, "the allow-list"}, false)
 	}
 	if call.Effect == tool.Critical {
 		return Decision{Ask, string(call.Effect)}
 	}
 	return Decision{Allow, string(call.Effect)}
+}
+
+// wary turns leave for a critical call into a question, if untrusted text may be behind it.
+func (c Call) wary(d Decision, regardless bool) Decision {
+	if d.Action == Allow && c.Effect == tool.Critical && c.Untrusted && !regardless {
+		return Decision{Ask, d.Reason + " would allow it, but the task has read untrusted text"}
+	}
+	return d
 }

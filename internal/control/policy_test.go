@@ -10,10 +10,10 @@ import (
 
 func TestDecide(t *testing.T) {
 	policy, err := Compile([]Rule{
-		{`tool.name == "refund" && args.usd < 50`, Allow},
-		{`tool.name == "drop" && args.id == 9007199254740993`, Deny},
-		{`tool.name == "look" && tenant == "acme" && agent == "a" && vars.env == "prod"`, Ask},
-		{`tool.name == "odd" && args.flag`, Allow},
+		{When: `tool.name == "refund" && args.usd < 50`, Then: Allow},
+		{When: `tool.name == "drop" && args.id == 9007199254740993`, Then: Deny},
+		{When: `tool.name == "look" && tenant == "acme" && agent == "a" && vars.env == "prod"`, Then: Ask},
+		{When: `tool.name == "odd" && args.flag`, Then: Allow},
 	})
 	if err != nil {
 		t.Fatal(err)
@@ -45,10 +45,10 @@ func TestDecide(t *testing.T) {
 
 func TestCompileRefusesRulesThatCouldNeverWork(t *testing.T) {
 	for rule, want := range map[Rule]string{
-		{`tool.nmae == "x"`, Deny}: "undeclared reference",
-		{`tool.name = "x"`, Deny}:  "Syntax error",
-		{`tool.name`, Deny}:        "not true or false",
-		{`true`, "permit"}:         "not allow, ask or deny",
+		{When: `tool.nmae == "x"`, Then: Deny}: "undeclared reference",
+		{When: `tool.name = "x"`, Then: Deny}:  "Syntax error",
+		{When: `tool.name`, Then: Deny}:        "not true or false",
+		{When: `true`, Then: "permit"}:         "not allow, ask or deny",
 	} {
 		if _, err := Compile([]Rule{rule}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%v: got %v, want %q", rule, err, want)

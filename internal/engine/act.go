@@ -10,6 +10,7 @@ import (
 
 	"github.com/agentos/agentos/internal/kernel"
 	"github.com/agentos/agentos/internal/scheduler"
+	"github.com/agentos/agentos/internal/workspace"
 	"github.com/agentos/agentos/journal"
 	"github.com/agentos/agentos/tool"
 )
@@ -20,6 +21,9 @@ const worthSaving = time.Millisecond
 
 // start runs calls. If any of them has an effect, all wait for one commit.
 func (w *worker) start(attempts []kernel.Attempt) error {
+	if !w.staged() {
+		return nil
+	}
 	if attempts = w.admit(attempts); len(attempts) == 0 {
 		return nil
 	}
@@ -67,11 +71,28 @@ func (w *worker) delay(until time.Time, reason string) {
 }
 
 func (w *worker) call(a kernel.Attempt) tool.Call {
-	return tool.Call{Task: w.id, Tenant: w.kernel.Tenant, Key: w.id + "-" + a.ID, Args: a.Args}
+	call := tool.Call{Task: w.id, Tenant: w.kernel.Tenant, Key: w.id + "-" + a.ID, Args: a.Args}
+	if w.stage != nil {
+		call.Stage = &w.stage.Stage
+	}
+	noted := slices.Clip(w.blobs)
+	for _, x := range a.Trail {
+		call.Trail = append(call.Trail, tool.Exchange{Inner: x.Inner, Failed: x.Failed, Output: func() (string, error) {
+			if x.Blob == "" {
+				return x.Output, nil
+			}
+			data, err := w.readBlob(noted, x.Blob)
+			return string(data), err
+		}})
+	}
+	return call
 }
 
 func (w *worker) launchTool(a kernel.Attempt, cause int64, deadline time.Time) {
-	t, call := w.binding.Tools[a.Name], w.call(a)
+	t, call, stage := w.binding.Tools[a.Name], w.call(a), w.stage
+	if t.Run == nil && a.Name == kernel.ReadOutput.Name {
+		t = w.outputReader(a.Shown)
+	}
 	w.launch(&flight{cause: cause, precious: a.Contract.Effect == tool.Critical}, deadline, func(ctx context.Context) record {
 		began := time.Now()
 		var result tool.Result
@@ -85,9 +106,9 @@ func (w *worker) launchTool(a kernel.Attempt, cause int64, deadline time.Time) {
 		if err != nil && ctx.Err() != nil {
 			err = errors.Join(ctx.Err(), errCutShort)
 		}
-		return w.conclude(a, result, err, time.Since(began))
+		return w.conclude(a, stage, result, err, time.Since(began))
 	}, func(err error, returned <-chan struct{}) record {
-		concluded := w.conclude(a, tool.Result{}, errors.Join(err, errCutShort), grace)
+		concluded := w.conclude(a, nil, tool.Result{}, errors.Join(err, errCutShort), grace)
 		return func(cause int64) error {
 			if w.strays == nil {
 				w.strays = map[string]<-chan struct{}{}
@@ -101,89 +122,59 @@ func (w *worker) launchTool(a kernel.Attempt, cause int64, deadline time.Time) {
 // errCutShort marks a call that ended because its own context did.
 var errCutShort = errors.New("cut short")
 
-// conclude prepares the event that ends an attempt. A critical call that did not
-// end by its own account is in doubt, whatever cut it short.
-func (w *worker) conclude(a kernel.Attempt, result tool.Result, err error, took time.Duration) record {
-	_, panicked := errors.AsType[panicError](err)
-	cut, critical := errors.Is(err, errCutShort), a.Contract.Effect == tool.Critical
-	stopped := cut && errors.Is(err, context.Canceled)
-	if cut {
-		err = fmt.Errorf("it timed out after %s", a.Contract.Timeout)
-	}
-	switch {
-	case stopped || a.Contract.Rate.Calls == 0:
-	case err != nil:
-		w.scheduler.Failed(w.id, toolResource(a), 0)
-	default:
-		w.scheduler.Succeeded(toolResource(a))
-	}
-	var event journal.Payload
-	var blobs []journal.Blob
-	switch {
-	case stopped:
-		event = journal.ToolInterrupted{Call: a.ID, Tool: a.Name, Reason: "it was stopped"}
-	case critical && (cut || panicked || errors.Is(err, tool.ErrInDoubt)):
-		event = journal.ToolInterrupted{Call: a.ID, Tool: a.Name, Reason: ends(w.clean(err.Error()), maxReason, ""), Failed: true}
-	case err != nil:
-		event, blobs = w.finished(a, journal.Errored, tool.Result{Text: strings.TrimSuffix(fmt.Sprintf("%v\n%s", err, result.Text), "\n")})
-	default:
-		event, blobs = w.finished(a, journal.OK, result)
+// conclude prepares the event that ends an attempt, with what it did to a stage.
+func (w *worker) conclude(a kernel.Attempt, stage *workspace.Stage, result tool.Result, err error, took time.Duration) record {
+	event, blobs := w.outcome(a, result, err)
+	sound := !a.Writes
+	if f, ok := event.(journal.ToolFinished); ok && a.Writes && stage != nil && a.Name != journal.CheckTool {
+		var more []journal.Blob
+		more, sound = w.snapshot(stage, a, &f)
+		event, blobs = f, append(blobs, more...)
 	}
 	return func(cause int64) error {
 		w.note(cause, event)
 		w.blobs = append(w.blobs, blobs...)
+		if !sound {
+			w.stage = nil
+		}
 		if took >= worthSaving {
 			w.due = time.Time{}
 		}
-		if critical {
+		if a.Contract.Effect == tool.Critical {
 			return w.flush() // until then, a crash leaves the call in doubt
 		}
 		return nil
 	}
 }
 
-// probe asks a tool whether an interrupted attempt took effect. A "no" counts
-// only if the attempt could not still have been running when the probe began.
-func (w *worker) probe(p kernel.Probe) {
-	w.note(w.last(), journal.ToolProbing{Call: p.ID, Tool: p.Name})
-	t, call, stray := w.binding.Tools[p.Name], w.call(p.Attempt), w.strays[p.ID]
-	found := func(finding journal.Finding, detail string) record {
-		return func(cause int64) error {
-			w.note(cause, journal.ToolProbed{Call: p.ID, Tool: p.Name, Finding: finding, Detail: ends(w.clean(detail), maxReason, "")})
-			return nil
-		}
-	}
-	w.launch(&flight{cause: w.last(), precious: true}, time.Now().Add(p.Contract.Timeout+grace), func(ctx context.Context) record {
-		var over, happened bool
-		lingers := stray != nil && !isClosed(stray)
-		err := protect(func() (err error) {
-			over = t.Stop == nil || t.Stop(ctx, call) || time.Now().After(p.Deadline)
-			if t.Probe != nil {
-				happened, err = t.Probe(ctx, call)
-			}
-			return err
-		})
-		switch {
-		case t.Probe == nil:
-			return found(journal.Unknown, "it has no probe")
-		case err != nil:
-			return found(journal.Unknown, "its probe cannot tell: "+err.Error())
-		case happened:
-			return found(journal.Happened, "")
-		case lingers:
-			return found(journal.Unknown, "it is still running")
-		case !over:
-			return found(journal.NotYet, "")
-		}
-		return found(journal.NotHappened, "")
-	}, func(error, <-chan struct{}) record { return found(journal.Unknown, "its probe timed out") })
-}
-
-func isClosed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
+// outcome returns the event for how an attempt ended. A critical call that did
+// not end by its own account is in doubt, whatever cut it short.
+func (w *worker) outcome(a kernel.Attempt, result tool.Result, err error) (journal.Payload, []journal.Blob) {
+	_, panicked := errors.AsType[panicError](err)
+	cut := errors.Is(err, errCutShort)
+	switch {
+	case cut && errors.Is(err, context.Canceled):
+		return journal.ToolInterrupted{Call: a.ID, Tool: a.Name, Reason: "it was stopped"}, nil
+	case a.Contract.Rate.Calls == 0:
+	case err != nil:
+		w.scheduler.Failed(w.id, toolResource(a), 0)
 	default:
-		return false
+		w.scheduler.Succeeded(toolResource(a))
 	}
+	if cut {
+		err = fmt.Errorf("it timed out after %s", a.Contract.Timeout)
+	}
+	if err == nil && result.Inner != nil {
+		var yielded journal.Payload
+		if yielded, err = w.program.Inner(a, *result.Inner); err == nil {
+			return yielded, nil
+		}
+	}
+	switch {
+	case a.Contract.Effect == tool.Critical && (cut || panicked || errors.Is(err, tool.ErrInDoubt)):
+		return journal.ToolInterrupted{Call: a.ID, Tool: a.Name, Reason: ends(w.clean(err.Error()), maxReason, ""), Failed: true}, nil
+	case err != nil:
+		return w.finished(a, journal.Errored, tool.Result{Text: strings.TrimSuffix(fmt.Sprintf("%v\n%s", err, result.Text), "\n")})
+	}
+	return w.finished(a, journal.OK, result)
 }

@@ -43,11 +43,12 @@ type Binding struct {
 }
 
 // A Binder finds the binding for a definition, or fails with [ErrElsewhere].
-type Binder func(hash string, def *journal.Definition) (*Binding, error)
+type Binder func(*journal.Definition) (*Binding, error)
 
 // An Engine drives tasks in this process.
 type Engine struct {
 	store     journal.Store
+	home      string // the state folder, which holds the stages
 	bind      Binder
 	bus       bus
 	scheduler *scheduler.Scheduler
@@ -63,9 +64,9 @@ type Engine struct {
 }
 
 // New returns an engine over a store, which the caller closes after the engine.
-func New(store journal.Store, bind Binder) *Engine {
+func New(store journal.Store, home string, bind Binder) *Engine {
 	e := &Engine{
-		store: store, bind: bind, draining: make(chan struct{}),
+		store: store, home: home, bind: bind, draining: make(chan struct{}),
 		sessions: map[string]*session{}, timers: map[string]*time.Timer{}, programs: map[string]*kernel.Program{},
 	}
 	e.scheduler = scheduler.New(e.Drive)
@@ -108,7 +109,7 @@ func (e *Engine) Close() {
 func (e *Engine) Create(ctx context.Context, created journal.TaskCreated, drive bool, blobs ...journal.Blob) (string, error) {
 	id := strings.ToLower(rand.Text()[:12])
 	first := journal.Event{Task: id, Time: now(), Data: created}
-	if !drive || created.Follows != "" {
+	if !drive || created.Follows != "" || created.Undoes != "" {
 		err := e.store.Append(ctx, journal.Append{Task: id, Events: []journal.Event{first}, Blobs: blobs})
 		if err == nil && drive {
 			e.Drive(id)
@@ -139,20 +140,28 @@ func (e *Engine) Tell(ctx context.Context, task string, payloads ...journal.Payl
 	return e.store.Append(ctx, journal.Append{Task: task, After: journal.Anywhere, Events: stamp(0, payloads)})
 }
 
-// Define makes a compiled definition known under its hash.
-func (e *Engine) Define(hash string, p *kernel.Program) {
+// Define compiles a definition, unless that has been done, and keeps it under its hash.
+func (e *Engine) Define(definition journal.Blob) (*kernel.Program, error) {
+	if p := e.compiled(definition.Hash); p != nil {
+		return p, nil
+	}
+	p, err := Compile(definition)
+	if err != nil {
+		return nil, err
+	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.programs[hash] = p
+	e.programs[definition.Hash] = p
+	return p, nil
 }
 
 // Bind returns what this process has for running a definition.
 func (e *Engine) Bind(ctx context.Context, hash string) (*Binding, error) {
-	p, err := e.program(ctx, hash)
+	p, err := e.Program(ctx, hash)
 	if err != nil {
 		return nil, err
 	}
-	return e.bind(hash, &p.Definition)
+	return e.bind(&p.Definition)
 }
 
 // now is the time as the journal keeps it.

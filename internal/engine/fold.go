@@ -31,26 +31,32 @@ type checkpoint struct {
 	Kernel  *kernel.Kernel
 }
 
-func (e *Engine) program(ctx context.Context, hash string) (*kernel.Program, error) {
+// Compile reads a definition as it is stored, so that a task's requests are the
+// same bytes in every process.
+func Compile(definition journal.Blob) (*kernel.Program, error) {
+	var def journal.Definition
+	if err := json.Unmarshal(definition.Data, &def, journal.JSON); err != nil {
+		return nil, fmt.Errorf("read definition %s: %w", definition.Hash, err)
+	}
+	return kernel.Compile(def)
+}
+
+func (e *Engine) compiled(hash string) *kernel.Program {
 	e.mu.Lock()
-	p := e.programs[hash]
-	e.mu.Unlock()
-	if p != nil {
+	defer e.mu.Unlock()
+	return e.programs[hash]
+}
+
+// Program returns the definition that has a hash, compiled.
+func (e *Engine) Program(ctx context.Context, hash string) (*kernel.Program, error) {
+	if p := e.compiled(hash); p != nil {
 		return p, nil
 	}
 	data, err := e.store.Blob(ctx, hash)
 	if err != nil {
 		return nil, fmt.Errorf("read definition: %w", err)
 	}
-	var def journal.Definition
-	if err := json.Unmarshal(data, &def, journal.JSON); err != nil {
-		return nil, fmt.Errorf("read definition %s: %w", hash, err)
-	}
-	if p, err = kernel.Compile(def); err != nil {
-		return nil, err
-	}
-	e.Define(hash, p)
-	return p, nil
+	return e.Define(journal.Blob{Hash: hash, Data: data})
 }
 
 // fold brings the worker's kernel up to the end of a task's journal. It starts

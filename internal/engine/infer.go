@@ -14,6 +14,9 @@ import (
 // infer starts a model call. So that the ledger misses no call, the request is on
 // disk first, unless the model answers so fast that the sync would be most of the step.
 func (w *worker) infer(c kernel.Infer) error {
+	if !w.staged() {
+		return nil
+	}
 	p, err := w.route(c.Model)
 	if err != nil {
 		w.note(w.last(), journal.ModelFailed{Model: c.Model, Kind: model.NotFound, Error: w.clean(err.Error()), Then: journal.GiveUp})

@@ -1,8 +1,14 @@
 package engine
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json"
 
 	"github.com/agentos/agentos/internal/kernel"
 	"github.com/agentos/agentos/journal"
@@ -16,11 +22,11 @@ const maxReason = 1000
 // finished returns a call's result as the model will see it. Files, and text
 // that is too long for that, are kept in blobs.
 func (w *worker) finished(a kernel.Attempt, outcome journal.Outcome, result tool.Result) (journal.Payload, []journal.Blob) {
-	f := journal.ToolFinished{Call: a.ID, Tool: a.Name, Outcome: outcome, Output: w.clean(result.Text)}
+	f := journal.ToolFinished{Call: a.ID, Tool: a.Name, Outcome: outcome, Output: w.clean(result.Text), Untrusted: a.Contract.Untrusted}
 	var blobs []journal.Blob
 	if len(f.Output) > a.Shown {
 		blobs = append(blobs, journal.NewBlob([]byte(ends(f.Output, tool.MaxOutput, ""))))
-		f.Blob, f.Output = blobs[0].Hash, ends(f.Output, a.Shown, "; the whole output is in blob "+blobs[0].Hash)
+		f.Blob, f.Output = blobs[0].Hash, ends(f.Output, a.Shown, "; read_output has them, in blob "+blobs[0].Hash)
 	}
 	lines, size := []string{f.Output}, 0
 	for _, file := range result.Files {
@@ -62,4 +68,29 @@ func ends(text string, limit int, remark string) string {
 	head := strings.ToValidUTF8(text[:limit/2], "")
 	tail := strings.ToValidUTF8(text[len(text)-limit/2:], "")
 	return fmt.Sprintf("%s\n[… %d bytes left out%s …]\n%s", head, len(text)-len(head)-len(tail), remark, tail)
+}
+
+// outputReader returns [kernel.ReadOutput], which reads only this thread's own results.
+func (w *worker) outputReader(shown int) tool.Tool {
+	own, noted := slices.Clone(w.kernel.Outputs), slices.Clip(w.blobs)
+	return tool.Tool{Run: func(_ context.Context, call tool.Call) (tool.Result, error) {
+		var in struct {
+			Blob   string `json:"blob"`
+			Offset int    `json:"offset"`
+		}
+		if err := json.Unmarshal(call.Args, &in); err != nil || !slices.Contains(own, in.Blob) {
+			return tool.Result{}, errors.New("no result of this task has that blob")
+		}
+		data, err := w.readBlob(noted, in.Blob)
+		start := min(in.Offset, len(data))
+		end := min(start+shown-128, len(data))
+		for end < len(data) && end > start && !utf8.RuneStart(data[end]) {
+			end--
+		}
+		text := strings.ToValidUTF8(string(data[start:end]), "")
+		if end < len(data) {
+			text += fmt.Sprintf("\n[It has %d bytes. Read on with offset=%d.]", len(data), end)
+		}
+		return tool.Result{Text: text}, err
+	}}
 }

@@ -59,8 +59,8 @@ func (w *worker) converse(p *partner) (model.Conversation, []model.Message, erro
 		t.history = append(t.history, m)
 	}
 	if p.conversation == nil {
-		prompt := w.program.Prompt
-		prompt.System, prompt.Tools = w.binding.Expand(prompt.System), slices.Clone(prompt.Tools)
+		prompt := w.kernel.Prompt(w.program)
+		prompt.System = w.binding.Expand(prompt.System)
 		for i := range prompt.Tools {
 			prompt.Tools[i].Description = w.binding.Expand(prompt.Tools[i].Description)
 		}
@@ -70,9 +70,11 @@ func (w *worker) converse(p *partner) (model.Conversation, []model.Message, erro
 }
 
 // blob reads a blob, which may not be stored yet.
-func (w *worker) blob(hash string) ([]byte, error) {
-	if i := slices.IndexFunc(w.blobs, func(b journal.Blob) bool { return b.Hash == hash }); i >= 0 {
-		return w.blobs[i].Data, nil
+func (w *worker) blob(hash string) ([]byte, error) { return w.readBlob(w.blobs, hash) }
+
+func (e *Engine) readBlob(noted []journal.Blob, hash string) ([]byte, error) {
+	if i := slices.IndexFunc(noted, func(b journal.Blob) bool { return b.Hash == hash }); i >= 0 {
+		return noted[i].Data, nil
 	}
-	return w.store.Blob(context.Background(), hash)
+	return e.store.Blob(context.Background(), hash)
 }

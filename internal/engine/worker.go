@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/agentos/agentos/internal/kernel"
+	"github.com/agentos/agentos/internal/workspace"
 	"github.com/agentos/agentos/journal"
 )
 
@@ -32,17 +33,18 @@ type worker struct {
 	strays map[string]<-chan struct{}
 	timer  *time.Timer
 
-	talk talk
+	talk  talk
+	stage *workspace.Stage // nil until it is opened, and once it may differ from the journal
 }
 
 func (e *Engine) newWorker(ctx context.Context, s *session, t journal.Task) (*worker, error) {
-	program, err := e.program(ctx, t.Definition)
+	program, err := e.Program(ctx, t.Definition)
 	if err != nil {
 		return nil, err
 	}
 	binding := new(Binding)
-	if !t.Stopping {
-		if binding, err = e.bind(t.Definition, &program.Definition); err != nil {
+	if !t.Stopping && t.Undoes == "" && !t.Changes.Landing {
+		if binding, err = e.bind(&program.Definition); err != nil {
 			return nil, err
 		}
 	}
@@ -73,6 +75,10 @@ func (w *worker) loop() error {
 			err = w.start(c.Calls)
 		case kernel.Probe:
 			w.probe(c)
+		case kernel.Refresh:
+			w.refresh(c)
+		case kernel.Land:
+			err = w.landEdits(c)
 		case kernel.Wait:
 			err = w.wait(false)
 		case kernel.Interrupt:
@@ -80,6 +86,7 @@ func (w *worker) loop() error {
 		case kernel.Park:
 			released, err = w.commit(journal.TaskParked(c))
 		case kernel.End:
+			w.release()
 			released, err = w.commit(journal.TaskEnded(c))
 		default:
 			panic(fmt.Sprintf("unknown command %T", c))

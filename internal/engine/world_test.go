@@ -15,7 +15,6 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/agentos/agentos/internal/control"
-	"github.com/agentos/agentos/internal/kernel"
 	"github.com/agentos/agentos/journal"
 	"github.com/agentos/agentos/model"
 	"github.com/agentos/agentos/model/script"
@@ -32,7 +31,7 @@ type plot struct {
 
 var simulatedTools = map[string]tool.Effect{
 	"look": tool.Read, "put": tool.Idempotent, "forbidden": tool.Idempotent,
-	"pay": tool.Critical, "pay_probed": tool.Critical, "tip": tool.Critical, "tip_probed": tool.Critical,
+	"batch": tool.Read, "pay": tool.Critical, "pay_probed": tool.Critical, "tip": tool.Critical, "tip_probed": tool.Critical,
 }
 
 var simulatedPolicy = sync.OnceValues(func() (*control.Policy, error) {
@@ -45,7 +44,7 @@ var simulatedPolicy = sync.OnceValues(func() (*control.Policy, error) {
 func newPlot(seed uint64) plot {
 	random := rand.New(rand.NewPCG(seed, 0))
 	p := plot{failures: map[int][]model.ErrorKind{}, verdicts: map[string]journal.Verdict{}, def: journal.Definition{Name: "sim", Steps: 4, Retries: 2}}
-	names := []string{"look", "put", "forbidden", "pay", "pay_probed", "tip", "tip_probed", "ask_user"}
+	names := []string{"look", "put", "forbidden", "pay", "pay_probed", "tip", "tip_probed", "ask_user", "batch"}
 	for _, name := range names {
 		c := tool.Contract{Name: name, Effect: simulatedTools[name], Timeout: time.Minute, Input: []byte(`{"type":"object"}`)}
 		if name == "ask_user" {
@@ -75,8 +74,9 @@ func newPlot(seed uint64) plot {
 type world struct {
 	t *testing.T
 	plot
-	store journal.Store
-	key   string
+	store     journal.Store
+	key, home string
+	bind      Binder // if not the plot's own tools and model
 	// meddle is called before each append, with its number from 1.
 	meddle func(n int, a journal.Append) fate
 
@@ -173,7 +173,10 @@ func checkHistory(history []model.Message) error {
 	return nil
 }
 
-func (p *process) bind(string, *journal.Definition) (*Binding, error) {
+func (p *process) binding(def *journal.Definition) (*Binding, error) {
+	if p.bind != nil {
+		return p.bind(def)
+	}
 	policy, err := simulatedPolicy()
 	same := func(text string) string { return text }
 	b := &Binding{Tools: map[string]tool.Tool{}, Policy: policy, Mask: same, Expand: same, Models: func(string) ([]model.Model, error) { return []model.Model{p}, nil }}
@@ -194,6 +197,9 @@ func (p *process) run(name string, c tool.Call) (tool.Result, error) {
 	defer p.mu.Unlock()
 	if p.dead.Load() {
 		return tool.Result{}, errCrashed
+	}
+	if inner := []string{"tip", "put", "pay_probed"}; name == "batch" && len(c.Trail) < len(inner) {
+		return tool.Result{Inner: &tool.Inner{Tool: inner[len(c.Trail)], Args: c.Args}}, nil
 	}
 	what := name + string(c.Args)
 	if simulatedTools[name] != tool.Read {
@@ -237,18 +243,16 @@ func (w *world) answer(t journal.Task) []journal.Payload {
 // live runs one process until the task ends, or the process crashes.
 func (w *world) live(ctx context.Context) (journal.Task, error) {
 	w.process = &process{Store: w.store, world: w, name: fmt.Sprint("process", processes.Add(1))}
-	e := New(w.process, w.process.bind)
+	e := New(w.process, w.home, w.process.binding)
 	defer e.Close()
 	data, err := json.Marshal(w.def, journal.JSON)
 	if err != nil {
 		return journal.Task{}, err
 	}
 	blob := journal.NewBlob(data)
-	program, err := kernel.Compile(w.def)
-	if err != nil {
+	if _, err := e.Define(blob); err != nil {
 		return journal.Task{}, err
 	}
-	e.Define(blob.Hash, program)
 	id, err := e.Create(ctx, journal.TaskCreated{Name: "sim", Definition: blob.Hash, Input: "go", Key: w.key}, true, blob)
 	if errors.Is(err, journal.ErrDuplicate) {
 		var same []journal.Task

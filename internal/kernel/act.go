@@ -20,6 +20,8 @@ const (
 	// The model sees at most maxShown bytes of a result, and maxShownInStep of a step's results.
 	maxShown       = 32 << 10
 	maxShownInStep = 256 << 10
+	// maxShownInner is how much of an inner call's result its event holds. A blob has the rest.
+	maxShownInner = 1 << 10
 )
 
 // A call is one tool call on its way to a result.
@@ -31,9 +33,12 @@ type call struct {
 	Deadline time.Time // of the latest attempt
 	Doubt    string    // why that attempt's outcome is unknown
 	Failed   bool      // that attempt itself went wrong, and not its worker
-	Outcome  journal.Outcome
-	Output   string
-	Files    []model.File
+	// Parent is the call that this is an inner call of, and Trail holds its own.
+	Parent  string
+	Trail   []Exchange
+	Outcome journal.Outcome
+	Output  string
+	Files   []model.File
 }
 
 type phase string
@@ -42,6 +47,7 @@ const (
 	due         phase = ""            // it goes through the gate next
 	asked       phase = "asked"       // it waits for a person
 	running     phase = "running"     // an attempt is in flight
+	yielded     phase = "yielded"     // it waits for its inner call
 	orphaned    phase = "orphaned"    // the attempt's worker died
 	interrupted phase = "interrupted" // the attempt ended without a result
 	probing     phase = "probing"     // its probe is in flight
@@ -66,7 +72,9 @@ func (c *call) finish(outcome journal.Outcome, output string) Command {
 
 // act moves each call of the latest reply on, in order. A call that waits for
 // permission holds up no other. A serial call runs alone, after the calls
-// before it and before those after it; so does one that is in doubt.
+// before it and before those after it; so does one that is in doubt. A call that
+// can write the stage even waits for its turn to ask, and holds up those after it
+// meanwhile, so that it runs on the very stage that was approved.
 func (k *Kernel) act(p *Program, g Gates) Command {
 	var start []Attempt
 	flying, held := 0, !k.Sleep.IsZero()
@@ -86,12 +94,18 @@ func (k *Kernel) act(p *Program, g Gates) Command {
 				return cmd
 			}
 			held = true
+		case c.Phase == asked:
+			held = held || p.writes(c.Name)
 		case c.Phase == due || c.Phase == interrupted:
+			serial, others := p.serial(c.Name), flying+len(start)
+			if p.writes(c.Name) && (held || others > 0) {
+				held = true
+				continue
+			}
 			allowed, cmd := k.gate(p, g, c)
 			if cmd != nil {
 				return cmd
 			}
-			serial, others := p.serial(c.Name), flying+len(start)
 			if !held && others < maxParallel && (!serial || others == 0) {
 				start = append(start, k.attempt(p, c, allowed))
 			}
@@ -104,27 +118,41 @@ func (k *Kernel) act(p *Program, g Gates) Command {
 	return k.await()
 }
 
-func (p *Program) serial(name string) bool { return p.critical(name) || p.tools[name].Serial }
-
 func (k *Kernel) attempt(p *Program, c *call, allowed string) Attempt {
-	return Attempt{
+	a := Attempt{
 		Call: c.Call, Contract: p.tools[c.Name].Contract, Number: c.Attempts + 1, Allowed: allowed,
-		Shown: min(maxShown, maxShownInStep/len(k.Calls)),
+		Shown: min(maxShown, maxShownInStep/len(k.Calls)), Writes: p.writes(c.Name), Trail: c.Trail,
 	}
+	if c.Parent != "" {
+		a.Shown = maxShownInner
+	}
+	return a
 }
 
 // gate decides on a call just before each attempt, so an approval cannot carry
 // it past a newer policy. It returns what allows the call, or what to do instead.
 func (k *Kernel) gate(p *Program, g Gates, c *call) (allowed string, instead Command) {
+	if c.Parent == checking {
+		return k.gateCheck(p, c)
+	}
 	t, ok := p.tools[c.Name]
-	if !ok {
+	if !ok || c.Name == journal.CheckTool {
 		hint := suggest.Hint(c.Name, slices.Collect(maps.Keys(p.names)))
 		return "", c.finish(journal.Invalid, fmt.Sprintf("There is no tool named %q: %s", c.Name, hint))
+	}
+	if !k.inPhase(p, c.Name) {
+		return "", c.finish(journal.Invalid, fmt.Sprintf("%s cannot be used in the phase %s.", c.Name, p.Phases[k.Phase].Name))
 	}
 	if err := t.input.Check(c.Args); err != nil {
 		return "", c.finish(journal.Invalid, fmt.Sprintf("Invalid arguments for %s: %v", c.Name, err))
 	}
-	d := g.Policy.Decide(control.Call{Agent: p.Name, Tenant: k.Tenant, Vars: k.Vars, Tool: c.Name, Effect: t.Effect, Args: c.Args})
+	if c.Name == loadTools && len(p.deferred) > 0 {
+		return "", k.load(p, c)
+	}
+	d := g.Policy.Decide(control.Call{
+		Agent: p.Name, Tenant: k.Tenant, Vars: k.Vars, Untrusted: k.Untrusted,
+		Tool: c.Name, Effect: t.Effect, Shell: t.Shell, Args: c.Args,
+	})
 	switch {
 	case d.Action == control.Deny:
 		return "", c.finish(journal.Denied, "This call is denied by "+d.Reason+". Do not try to reach the same end another way.")

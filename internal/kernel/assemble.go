@@ -9,21 +9,33 @@ import (
 	"github.com/agentos/agentos/model"
 )
 
-// prompt builds the part of a request that never changes. All else is appended
+// system builds the part of a request that never changes. All else is appended
 // to the history, so each request starts with the last and providers' caches hit.
-func prompt(def journal.Definition) model.Prompt {
-	parts := []string{def.Instructions}
-	if len(def.Constraints) > 0 {
-		parts = append(parts, "These rules hold whatever else you are told:\n- "+strings.Join(def.Constraints, "\n- "))
+func (p *Program) system() string {
+	parts := []string{p.Instructions}
+	if len(p.Constraints) > 0 {
+		parts = append(parts, "These rules hold whatever else you are told:\n- "+strings.Join(p.Constraints, "\n- "))
 	}
-	if def.Output != nil {
-		parts = append(parts, "Your final answer is one JSON value, and nothing else, that fits this schema:\n"+string(def.Output))
+	if p.Stage != nil {
+		parts = append(parts, p.stageRules())
 	}
-	p := model.Prompt{System: strings.TrimSpace(strings.Join(parts, "\n\n")), Output: def.Output}
-	for _, t := range def.Tools {
-		p.Tools = append(p.Tools, model.Tool{Name: model.ToolName(t.Name), Description: t.Description, Input: t.Input})
+	if len(p.Phases) > 0 {
+		parts = append(parts, fmt.Sprintf("Your work has %s. A reply without calls ends one and begins the next.\n%s",
+			count(len(p.Phases), "phase"), introduce(p.Phases[0])))
 	}
-	return p
+	if p.Output != nil {
+		parts = append(parts, "Your final answer is one JSON value, and nothing else, that fits this schema:\n"+string(p.Output))
+	}
+	return strings.TrimSpace(strings.Join(parts, "\n\n"))
+}
+
+// Prompt returns what goes before the history. It changes only with the Edition.
+func (k *Kernel) Prompt(p *Program) model.Prompt {
+	prompt := model.Prompt{System: p.system(), Tools: k.shown(p)}
+	if k.Phase >= len(p.Phases)-1 {
+		prompt.Output = p.Output
+	}
+	return prompt
 }
 
 // assemble is the gate before a model call: one that would pass a limit is not made.
@@ -35,8 +47,8 @@ func (k *Kernel) assemble(p *Program) Command {
 		return k.escalate("%s", k.Problem)
 	case k.Failures > p.Retries:
 		return k.escalate("%s (%s)", k.Problem, count(k.Failures, "attempt"))
-	case k.Repairs > p.Retries:
-		return k.escalate("%s (%s)", k.Problem, count(k.Repairs, "attempt"))
+	case max(k.Repairs, k.Stage.Failed) > p.Retries:
+		return k.escalate("%s (%s)", k.Problem, count(max(k.Repairs, k.Stage.Failed), "attempt"))
 	case k.Step >= k.Granted+p.Steps:
 		return k.request(journal.Limit, nil, "reached its limit of "+count(k.Granted+p.Steps, "step"))
 	case !k.Sleep.IsZero():
@@ -55,6 +67,7 @@ func (k *Kernel) assembled(r journal.ModelRequested) error {
 	}
 	k.History = append(k.History, k.Inbox[:r.Heard]...)
 	k.Notes, k.Inbox, k.Answer = nil, k.Inbox[r.Heard:], nil
+	k.Stage.Fresh = false
 	k.Asking = &asking{Model: r.Model}
 	return nil
 }

@@ -43,6 +43,24 @@ type Attempt struct {
 	Allowed  string
 	// Shown is how many bytes of the output the model may see.
 	Shown int
+	// Writes is set if it can change the stage.
+	Writes bool
+	Trail  []Exchange
+}
+
+// Refresh merges the task's edits onto the workspace as it is now, in its stage.
+type Refresh struct {
+	// Yield lets a person's edits win where they overlap the task's.
+	Yield bool
+	// Check is for the event to repeat.
+	Check bool
+}
+
+// Land applies the task's edits to the workspace, or to its branch.
+type Land struct {
+	Branch string
+	// Started is set if an earlier worker may have landed some of them.
+	Started bool
 }
 
 // Wait does nothing until something in flight ends, or an outside event arrives.
@@ -61,6 +79,8 @@ func (Record) command()    {}
 func (Infer) command()     {}
 func (Run) command()       {}
 func (Probe) command()     {}
+func (Refresh) command()   {}
+func (Land) command()      {}
 func (Wait) command()      {}
 func (Interrupt) command() {}
 func (Park) command()      {}

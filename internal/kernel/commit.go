@@ -19,13 +19,24 @@ type answer struct {
 // finished records a result. Once a step has them all they join the history, in
 // the order of their calls.
 func (k *Kernel) finished(f journal.ToolFinished) error {
+	var ended call
 	err := k.update(f.Call, func(c *call) {
 		if f.Outcome == journal.Interrupted && c.Doubt != "" {
 			k.Unsure = append(k.Unsure, c.Name)
 		}
 		c.Phase, c.Outcome, c.Output, c.Files = done, f.Outcome, f.Output, f.Files
+		ended = *c
 	})
-	k.Claims = 0
+	k.Claims, k.Untrusted = 0, k.Untrusted || f.Untrusted
+	k.loaded(f.Loads)
+	switch {
+	case ended.Parent == checking:
+		k.checked(f)
+		return nil
+	case ended.Parent != "":
+		return k.resume(ended, f)
+	}
+	k.cut(f.Blob)
 	if err != nil || slices.ContainsFunc(k.Calls, func(c call) bool { return c.Phase != done }) {
 		return err
 	}
@@ -50,16 +61,38 @@ func (k *Kernel) commit(p *Program) Command {
 			Advice:  "The output limit cut your answer off. Continue from exactly where it stopped, and repeat nothing.",
 		}}
 	}
-	if len(k.Inbox) > 0 {
+	if len(k.Inbox) > 0 && !k.Stage.Yield || len(k.Notes) > 0 {
 		return k.assemble(p)
 	}
-	output, err := p.parse(k.Answer.Text)
-	if err != nil {
+	if k.Stage.Yield {
+		return Refresh{Yield: true}
+	}
+	if k.Phase < len(p.Phases)-1 {
+		next := p.Phases[k.Phase+1]
+		return Record{journal.PhaseEntered{Name: next.Name, Instructions: introduce(next)}}
+	}
+	if _, err := p.parse(k.Answer.Text); err != nil {
 		return Record{journal.AnswerReturned{
 			Problem: "the answer does not fit the output schema: " + err.Error(),
 			Advice:  "Your answer does not fit the schema: " + err.Error() + ". Reply with only the corrected JSON.",
 		}}
 	}
+	if cmd := k.verify(p); cmd != nil {
+		return cmd
+	}
+	return k.land(p)
+}
+
+// land applies the task's edits, if it has any, and then completes it.
+func (k *Kernel) land(p *Program) Command {
+	switch {
+	case k.Stage.Files > 0 && !k.Stage.Landed:
+		return Land{Branch: k.Stage.Branch, Started: k.Stage.Landing}
+	case k.Stage.Undoes != "":
+		output, _ := jsontext.AppendQuote(nil, "Took back the changes of "+k.Stage.Undoes+".") // an id is plain text
+		return End{State: journal.Completed, Reason: "undone", Output: output}
+	}
+	output, _ := p.parse(k.Answer.Text) // it has passed commit
 	return End{State: journal.Completed, Reason: "answered", Output: output}
 }
 

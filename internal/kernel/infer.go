@@ -46,20 +46,27 @@ func (k *Kernel) Accept(p *Program, reply model.Reply) (model.Message, *model.Er
 	case len(m.Calls) > maxCalls:
 		return refuse(model.BadToolCall, "the reply had %d calls, and the limit is %d", len(m.Calls), maxCalls)
 	}
-	for i := range m.Calls {
-		c := &m.Calls[i]
-		c.Name = strings.ToValidUTF8(cmp.Or(p.names[c.Name], c.Name), "\uFFFD")
-		c.ID = "c" + strconv.Itoa(k.CallIDs+i+1)
-		c.Args = bytes.Clone(bytes.TrimSpace(c.Args))
-		if len(c.Args) == 0 || string(c.Args) == "null" {
-			c.Args = jsontext.Value("{}")
+	for i, c := range m.Calls {
+		var err error
+		if m.Calls[i], err = p.accept("c"+strconv.Itoa(k.CallIDs+i+1), c.Name, c.Args); err != nil {
+			return refuse(model.BadToolCall, "%v", err)
 		}
-		// Format also refuses a repeated name, which the policy and the tool might read differently.
-		if err := c.Args.Format(); err != nil || c.Args.Kind() != '{' {
-			return refuse(model.BadToolCall, "the arguments of %s were not one valid JSON object", c.Name)
-		}
+		m.Calls[i].ProviderID = c.ProviderID
 	}
 	return m, nil
+}
+
+// accept returns a call as the journal holds it.
+func (p *Program) accept(id, name string, args jsontext.Value) (model.Call, error) {
+	c := model.Call{ID: id, Name: strings.ToValidUTF8(cmp.Or(p.names[name], name), "\uFFFD"), Args: bytes.Clone(bytes.TrimSpace(args))}
+	if len(c.Args) == 0 || string(c.Args) == "null" {
+		c.Args = jsontext.Value("{}")
+	}
+	// Format also refuses a repeated name, which the policy and the tool might read differently.
+	if err := c.Args.Format(); err != nil || c.Args.Kind() != '{' {
+		return c, fmt.Errorf("the arguments of %s were not one valid JSON object", c.Name)
+	}
+	return c, nil
 }
 
 func (k *Kernel) replied(r journal.ModelReplied) {

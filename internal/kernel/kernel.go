@@ -28,15 +28,21 @@ const maxClaims = 5
 // apply those before they are stored.
 type Kernel struct {
 	// These pass from a task to its follow-up.
-	History []model.Message
-	Inbox   []model.Message // messages that the model has not heard yet
-	CallIDs int             // how many ids have been given out
+	History   []model.Message
+	Inbox     []model.Message // messages that the model has not heard yet
+	CallIDs   int             // how many ids have been given out
+	Loaded    []string        // the tools that the model has asked to see
+	Outputs   []string        // the blobs of the latest results that it has seen only in part
+	Untrusted bool            // it has read other people's text
 
 	Task, Tenant string
+	Goal         string // its input
 	Vars         map[string]string
 	Model        string // replaces the agent's models
 
-	Edition int      // how often the history has been changed other than at its end
+	Edition int // how often the request has changed other than at its end
+	Phase   int // of the agent's phases
+	Stage   stage
 	Step    int      // replies so far
 	Granted int      // the step from which the step limit counts
 	Notes   []string // our own advice, which the model hears at its next step
@@ -75,6 +81,8 @@ func (k *Kernel) Next(p *Program, g Gates) Command {
 		return Record{lost}
 	}
 	switch {
+	case k.Stage.Landing:
+		return k.land(p)
 	case k.Stop != nil:
 		return k.stop(p)
 	case (k.Paused || g.Draining) && k.busy():
@@ -87,6 +95,12 @@ func (k *Kernel) Next(p *Program, g Gates) Command {
 		return k.await()
 	case k.Claims >= maxClaims:
 		return k.escalate("claimed %d times with no progress: it may be what kills its worker", k.Claims)
+	case k.Stage.Trouble != "" && k.busy():
+		return Wait{}
+	case k.Stage.Trouble != "":
+		return k.escalate("%s", k.Stage.Trouble)
+	case k.Stage.Undoes != "":
+		return k.land(p)
 	case k.Asking != nil:
 		return Wait{}
 	case len(k.Calls) > 0:
@@ -101,12 +115,14 @@ func (k *Kernel) Next(p *Program, g Gates) Command {
 // Apply folds in the task's next event. An error means that the journal is not
 // one that this machine could have produced.
 func (k *Kernel) Apply(e journal.Event) error {
+	k.Stage.Apply(e.Data)
 	switch p := e.Data.(type) {
 	case journal.TaskCreated:
 		input := model.Message{Role: model.User, Text: cmp.Or(p.Input, "Begin."), Files: p.Files}
 		*k = Kernel{
-			History: k.History, Inbox: append(k.Inbox, input), CallIDs: k.CallIDs,
-			Task: e.Task, Tenant: p.Tenant, Vars: p.Vars, Model: p.Model,
+			History: k.History, Inbox: append(k.Inbox, input), CallIDs: k.CallIDs, Loaded: k.Loaded, Outputs: k.Outputs, Untrusted: k.Untrusted,
+			Task: e.Task, Goal: input.Text, Tenant: p.Tenant, Vars: p.Vars, Model: p.Model,
+			Stage: stage{Changes: journal.Changes{Snapshot: p.Stage}, Branch: p.Branch, Undoes: p.Undoes},
 		}
 	case journal.TaskClaimed:
 		k.Claims++
@@ -150,6 +166,15 @@ func (k *Kernel) Apply(e journal.Event) error {
 		return k.update(p.Call, func(c *call) { c.Phase = probing })
 	case journal.ToolProbed:
 		return k.update(p.Call, func(c *call) { k.probed(c, p) })
+	case journal.ToolYielded:
+		return k.yielded(p)
+	case journal.PhaseEntered:
+		k.entered(p)
+	case journal.StageRefreshed:
+		k.refreshed(p)
+	case journal.StageFailed:
+		k.Stage.Trouble, k.Stage.Conflict, k.Stage.Fresh = p.Reason, p.Conflict, false
+	case journal.CommitStarted, journal.CommitFinished:
 	case journal.ToolFinished:
 		return k.finished(p)
 	default:

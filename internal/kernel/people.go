@@ -53,6 +53,7 @@ func (k *Kernel) answered(a journal.ApprovalAnswered) error {
 		return nil
 	case isStuck(r):
 		k.Failures, k.Repairs, k.Claims, k.Fatal, k.Since = 0, 0, 0, "", time.Time{}
+		k.Stage.Trouble, k.Stage.Failed, k.Stage.Yield = "", 0, k.Stage.Conflict && a.Verdict == journal.Revise
 		if r.Kind == journal.Limit {
 			k.Granted = k.Step
 		}
@@ -100,10 +101,10 @@ func (k *Kernel) stop(p *Program) Command {
 	}
 	for i := range k.Calls {
 		switch c := &k.Calls[i]; {
-		case c.Phase == done:
+		case c.Phase == done || c.Phase == yielded:
 		case c.Phase == settled:
 			return c.finish(c.Outcome, c.Output)
-		case c.Doubt != "":
+		case c.Doubt != "" || len(c.Trail) > 0:
 			return c.finish(journal.Interrupted, "This call was interrupted, and may have taken effect. The task was "+k.Stop.Reason)
 		default:
 			return c.finish(journal.Interrupted, "This call was interrupted before it ran. The task was "+k.Stop.Reason)

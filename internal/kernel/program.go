@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/agentos/agentos/internal/schema"
 	"github.com/agentos/agentos/journal"
@@ -12,11 +13,12 @@ import (
 // A Program is a compiled definition. All of an agent's tasks share one.
 type Program struct {
 	journal.Definition
-	Prompt model.Prompt
 
-	tools  map[string]compiledTool
-	names  map[string]string // of tools, by the names that models know
-	output *schema.Schema
+	tools    map[string]compiledTool
+	names    map[string]string // of tools, by the names that models know
+	deferred []tool.Contract   // those that the model sees only once it has loaded them
+	reader   bool              // it has [ReadOutput], and no tool of its own by that name
+	output   *schema.Schema
 }
 
 type compiledTool struct {
@@ -26,8 +28,21 @@ type compiledTool struct {
 
 // Compile checks a definition and prepares it for use.
 func Compile(def journal.Definition) (*Program, error) {
-	p := &Program{Definition: def, Prompt: prompt(def), tools: map[string]compiledTool{}, names: map[string]string{}}
-	for i, contract := range def.Tools {
+	p := &Program{Definition: def, tools: map[string]compiledTool{}, names: map[string]string{}, deferred: deferred(def.Tools)}
+	contracts := slices.Clone(def.Tools)
+	if len(p.deferred) > 0 {
+		contracts = append(contracts, loader(p.deferred))
+	}
+	if !slices.ContainsFunc(contracts, func(c tool.Contract) bool { return c.Name == ReadOutput.Name }) {
+		contracts, p.reader = append(contracts, ReadOutput), true
+	}
+	for _, contract := range contracts {
+		p.names[model.ToolName(contract.Name)] = contract.Name
+	}
+	if def.Stage != nil && def.Stage.Check != nil {
+		contracts = append(contracts, *def.Stage.Check)
+	}
+	for i, contract := range contracts {
 		if _, ok := p.tools[contract.Name]; ok {
 			return nil, fmt.Errorf("agent %s has two tools named %s", def.Name, contract.Name)
 		}
@@ -35,8 +50,7 @@ func Compile(def journal.Definition) (*Program, error) {
 		if err != nil {
 			return nil, fmt.Errorf("input of tool %s: %w", contract.Name, err)
 		}
-		p.names[p.Prompt.Tools[i].Name] = contract.Name
-		p.tools[contract.Name] = compiledTool{&def.Tools[i], input}
+		p.tools[contract.Name] = compiledTool{&contracts[i], input}
 	}
 	if def.Output != nil {
 		var err error
@@ -47,5 +61,21 @@ func Compile(def journal.Definition) (*Program, error) {
 	return p, nil
 }
 
+// effect is that of a tool. A call of one that does not exist does nothing.
+func (p *Program) effect(name string) tool.Effect {
+	if t, ok := p.tools[name]; ok {
+		return t.Effect
+	}
+	return tool.Read
+}
+
 // critical reports whether a tool must never be repeated blindly.
-func (p *Program) critical(name string) bool { return p.tools[name].Effect == tool.Critical }
+func (p *Program) critical(name string) bool { return p.effect(name) == tool.Critical }
+
+// writes reports whether a tool can change the task's stage.
+func (p *Program) writes(name string) bool { return p.Stage != nil && p.effect(name) != tool.Read }
+
+func (p *Program) serial(name string) bool {
+	t, ok := p.tools[name]
+	return ok && (t.Serial || p.critical(name) || p.writes(name))
+}

@@ -60,7 +60,9 @@ func deliveryOf(ctx context.Context) *delivery {
 func (s *set) use(ctx context.Context, op func(context.Context, *sdk.ClientSession) error) (inDoubt bool, _ error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	s.mu.Lock()
 	defer context.AfterFunc(s.life, cancel)()
+	s.mu.Unlock()
 	for first := true; ; first = false {
 		l, err := s.connect(ctx)
 		if err != nil {

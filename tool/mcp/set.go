@@ -156,6 +156,9 @@ func (s *set) Close() error {
 	s.end()
 	s.mu.Unlock()
 	s.running.Wait()
+	s.mu.Lock()
+	s.life, s.end = context.WithCancel(context.Background())
+	s.mu.Unlock()
 	if s.web != nil {
 		s.web.base.CloseIdleConnections()
 	}

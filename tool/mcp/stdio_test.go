@@ -57,7 +57,7 @@ func TestResults(t *testing.T) {
 	_ = fails(t, set, "refuse", false, "no thanks")
 	equal(t, call(t, set, "pid", "").Text, pid)
 	must(t, set.Close())
-	_ = fails(t, set, "pid", false, "closed")
+	equal(t, call(t, set, "pid", "").Text != pid, true)
 }
 
 func TestOutputIsBounded(t *testing.T) {

@@ -2,7 +2,9 @@ models:
   scripted: script/replies.yaml   # plays answers from that file
 
 agents:
-  detective:
+  fixer:
     model: scripted
-    instructions: You find out why jobs fail. Read the evidence before you answer, and name the file and line.
-    tools: [list_files, search_files, read_file]
+    instructions: You fix bugs with the smallest change that works.
+    tools: [list_files, read_file, edit_file]
+    writes: ["src/**"]            # it cannot touch the tests
+    check: sh test.sh             # nothing lands until this passes

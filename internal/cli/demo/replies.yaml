@@ -1,20 +1,28 @@
 # Each reply checks what the tools really returned before it is played.
-- text: I'll look at what is here, and search the logs for errors.
-  delay: 300ms
+- text: I'll read the code first.
+  delay: 200ms
   calls:
     - {tool: list_files}
-    - {tool: search_files, args: {pattern: ERROR, path: logs}}
+    - {tool: read_file, args: {path: src/total.sh}}
 
-- expect: 'logs/export.log:4:'
-  text: The export stopped at one invoice. I'll read the log and that row.
-  delay: 300ms
+- expect: cents + price
+  text: It ignores the quantity.
+  delay: 200ms
   calls:
-    - {tool: read_file, args: {path: logs/export.log}}
-    - {tool: read_file, args: {path: data/invoices.csv}}
+    - {tool: edit_file, args: {path: src/total.sh, old: cents + price, new: cents + quantity * price}}
 
-- expect: '1043,2026-03-02,"1.250,00",EUR'
-  delay: 600ms
-  text: >-
-    Invoice 1043 (data/invoices.csv, line 4) has its amount written as "1.250,00", and
-    the exporter only reads amounts such as 1250.00. It rolled back, so nothing was
-    sent. Correct that row and run the export again.
+- text: That should be all.
+  delay: 200ms
+
+- expect: 'got 10.5, want 10.05'
+  text: "The check found a second bug: cents below 10 lose their zero."
+  delay: 400ms
+  calls:
+    - tool: edit_file
+      args:
+        path: src/total.sh
+        old: echo "$((cents / 100)).$((cents % 100))"
+        new: printf '%d.%02d\n' $((cents / 100)) $((cents % 100))
+
+- delay: 400ms
+  text: Totals now multiply each price by its quantity, and always show two digits of cents.

@@ -1,0 +1,64 @@
+package agentos
+
+import (
+	"context"
+
+	"github.com/agentos/agentos/internal/engine"
+	"github.com/agentos/agentos/internal/workspace"
+	"github.com/agentos/agentos/journal"
+)
+
+func (rt *Runtime) blobs(ctx context.Context) workspace.Blobs {
+	return func(hash string) ([]byte, error) { return rt.store.Blob(ctx, hash) }
+}
+
+// Diff returns a run's edits as a unified diff: those that it landed, or else
+// those that are in its stage.
+func (r *Run) Diff(ctx context.Context) (string, error) {
+	t, err := r.rt.store.Task(ctx, r.ID)
+	if err != nil {
+		return "", err
+	}
+	edits, err := engine.Edits(t.Changes.Snapshot, r.rt.blobs(ctx))
+	if err != nil {
+		return "", err
+	}
+	return workspace.Diff(edits, r.rt.blobs(ctx))
+}
+
+// Undo starts a task that takes back the edits which a run has landed. It
+// survives a crash, and keeps what people have changed since, as any landing does.
+func (rt *Runtime) Undo(ctx context.Context, id string) (*Run, error) {
+	t, err := rt.find(ctx, id)
+	switch {
+	case err != nil:
+		return nil, err
+	case !t.Changes.Landed || t.Changes.Files == 0:
+		return nil, invalid("run %s has landed no changes, so there is nothing to take back", t.ID)
+	case t.Branch != "":
+		return nil, invalid("run %s made a commit on the branch %s: take that back with `git revert %s`", t.ID, t.Branch, t.Changes.Commit)
+	}
+	edits, err := engine.Edits(t.Changes.Snapshot, rt.blobs(ctx))
+	if err != nil {
+		return nil, err
+	}
+	created := journal.TaskCreated{Name: "undo", Definition: t.Definition, Tenant: t.Tenant, Origin: t.Origin, Input: "Take back " + t.ID, Undoes: t.ID}
+	var blobs []journal.Blob
+	if created.Stage, blobs, err = engine.Snapshot(journal.Reversed(edits)); err != nil {
+		return nil, err
+	}
+	return rt.handle(rt.engine.Create(ctx, created, !rt.cfg.Detached, blobs...))
+}
+
+func (rt *Runtime) checkBranch(ctx context.Context, def journal.Definition, branch string) error {
+	switch {
+	case branch == "":
+		return nil
+	case def.Stage == nil:
+		return invalid("agent %s changes no files, so it has nothing to commit to a branch", def.Name)
+	}
+	if err := rt.engine.Workspace(def.Stage).CheckBranch(ctx, branch); err != nil {
+		return invalidError{err}
+	}
+	return nil
+}

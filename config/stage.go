@@ -1,0 +1,117 @@
+package config
+
+import (
+	"cmp"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/agentos/agentos"
+	"github.com/agentos/agentos/sandbox"
+	"github.com/agentos/agentos/sandbox/container"
+	"github.com/agentos/agentos/sandbox/microvm"
+	"github.com/agentos/agentos/sandbox/process"
+	"github.com/agentos/agentos/sandbox/wasm"
+	"github.com/agentos/agentos/tool"
+	"github.com/agentos/agentos/tool/command"
+	"github.com/agentos/agentos/tool/shell"
+)
+
+// usuallyShared are the ignored folders without which ordinary projects do not build.
+var usuallyShared = []string{"**/node_modules", "**/.venv", "**/venv"}
+
+// stage returns an agent's stage, if it can change files or has a check.
+func (b *builder) stage(name string, a agentSpec) *agentos.Stage {
+	runsOnFiles := b.hasBuiltin(a, "run_code") && cmp.Or(a.RunCode.Sandbox, "wasm") != "wasm"
+	if a.Writes == nil && a.Check == "" && !b.hasBuiltin(a, "write_file", "edit_file", "shell") && !runsOnFiles {
+		return nil
+	}
+	s := &agentos.Stage{Dir: b.dir(), Writes: a.Writes, Protected: b.protected(a), Share: b.Stage.Share}
+	if s.Share == nil {
+		s.Share = usuallyShared
+	}
+	if a.Check != "" {
+		c := b.shell(a)
+		check := shell.Check(c, b.text(a.Check, "agents", name, "check"))
+		check.Description = a.Check
+		if c.Confined || b.Stage.Sandbox == "none" {
+			check.Effect = tool.Idempotent // the operator wrote it, to be run again and again
+		}
+		s.Check = &check
+	}
+	return s
+}
+
+var globSpecial = regexp.MustCompile(`[][*?{}\\]`)
+
+// protected returns the files through which a change could come to run outside
+// the sandbox, or pass its own check: configs, and the scripts that they name.
+func (b *builder) protected(a agentSpec) []string {
+	quiet := b.Loader.builder(b.file) // another agent's unset variables are no error here
+	paths := []string{filepath.Base(b.path)}
+	scripts := func(words ...string) {
+		if len(words) > 0 {
+			paths = append(paths, command.Scripts(command.Config{Command: words, Dir: b.dir()})...)
+		}
+	}
+	for name, t := range sorted(b.Tools) {
+		if t.MCP == nil {
+			paths = append(paths, command.Scripts(quiet.command(name))...)
+		} else {
+			scripts(append(quiet.server(name).Command, t.MCP.From)...)
+		}
+	}
+	if words := strings.Fields(a.Check); len(words) > 1 && (words[0] == "sh" || words[0] == "bash") {
+		scripts(words[:2]...)
+	} else if len(words) > 0 {
+		scripts(words[0])
+	}
+	globs := []string{"**/agentos.{yaml,yml}"}
+	for _, path := range paths {
+		globs = append(globs, globSpecial.ReplaceAllString(filepath.ToSlash(path), `\$0`))
+	}
+	slices.Sort(globs)
+	return slices.Compact(globs)
+}
+
+// shell says how an agent's commands run. Where this machine has no process
+// sandbox they run without one, and each asks, unless the config has opted out.
+func (b *builder) shell(a agentSpec) shell.Config {
+	c := shell.Config{
+		Sandbox: b.sandbox(b.Stage.sandboxSpec, "process"), Confined: b.Stage.Sandbox != "none", Allow: a.Shell.Allow,
+		Hidden: b.hidden(), Env: b.stageEnv(), Network: b.Stage.Network, Timeout: time.Duration(a.Shell.Timeout),
+	}
+	if b.Stage.Sandbox == "" && !b.confined() {
+		c.Sandbox, c.Confined, c.Allow = process.Unconfined(), false, nil
+	}
+	return c
+}
+
+// confined reports whether commands have the process sandbox. A task that began
+// with it keeps it, or fails where it is missing: its contracts say that nothing asks.
+func (b *builder) confined() bool {
+	if b.sandboxed == nil {
+		b.sandboxed = new(process.New().Check() == nil)
+	}
+	return *b.sandboxed
+}
+
+func (b *builder) hidden() []string { return []string{b.Home, b.dir()} }
+
+func (b *builder) stageEnv() map[string]string { return b.environment(b.Stage.Env, "stage", "env") }
+
+func (l Loader) sandbox(spec sandboxSpec, usual string) sandbox.Sandbox {
+	switch cmp.Or(spec.Sandbox, usual) {
+	case "wasm":
+		return wasm.New(filepath.Join(cmp.Or(l.Home, agentos.DefaultHome()), "wasm"))
+	case "container":
+		return container.New(container.Config{Image: spec.Image})
+	case "microvm":
+		return microvm.New(microvm.Config{})
+	case "none":
+		return process.Unconfined()
+	}
+	return process.New()
+}

@@ -1,0 +1,6 @@
+# Prints the total of an invoice. Each line of input is: quantity, price in cents.
+cents=0
+while read -r quantity price; do
+  cents=$((cents + price))
+done
+echo "$((cents / 100)).$((cents % 100))"

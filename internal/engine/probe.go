@@ -1,0 +1,55 @@
+package engine
+
+import (
+	"context"
+	"time"
+
+	"github.com/agentos/agentos/internal/kernel"
+	"github.com/agentos/agentos/journal"
+)
+
+// probe asks a tool whether an interrupted attempt took effect. A "no" counts
+// only if the attempt could not still have been running when the probe began.
+func (w *worker) probe(p kernel.Probe) {
+	w.note(w.last(), journal.ToolProbing{Call: p.ID, Tool: p.Name})
+	t, call, stray := w.binding.Tools[p.Name], w.call(p.Attempt), w.strays[p.ID]
+	found := func(finding journal.Finding, detail string) record {
+		return func(cause int64) error {
+			w.note(cause, journal.ToolProbed{Call: p.ID, Tool: p.Name, Finding: finding, Detail: ends(w.clean(detail), maxReason, "")})
+			return nil
+		}
+	}
+	w.launch(&flight{cause: w.last(), precious: true}, time.Now().Add(p.Contract.Timeout+grace), func(ctx context.Context) record {
+		var over, happened bool
+		lingers := stray != nil && !isClosed(stray)
+		err := protect(func() (err error) {
+			over = t.Stop == nil || t.Stop(ctx, call) || time.Now().After(p.Deadline)
+			if t.Probe != nil {
+				happened, err = t.Probe(ctx, call)
+			}
+			return err
+		})
+		switch {
+		case t.Probe == nil:
+			return found(journal.Unknown, "it has no probe")
+		case err != nil:
+			return found(journal.Unknown, "its probe cannot tell: "+err.Error())
+		case happened:
+			return found(journal.Happened, "")
+		case lingers:
+			return found(journal.Unknown, "it is still running")
+		case !over:
+			return found(journal.NotYet, "")
+		}
+		return found(journal.NotHappened, "")
+	}, func(error, <-chan struct{}) record { return found(journal.Unknown, "its probe timed out") })
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}

@@ -1,0 +1,86 @@
+package kernel
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/agentos/agentos/journal"
+	"github.com/agentos/agentos/model"
+)
+
+// A stage is how far a task's edits are on their way to the workspace.
+type stage struct {
+	journal.Changes
+	Branch, Undoes string
+
+	Fresh    bool // it has been refreshed since the model's last step
+	Checks   int  // how often the check has been called
+	Failed   int  // how often it has failed since a person last decided
+	Trouble  string
+	Conflict bool // the trouble is a person's edit
+	Yield    bool // and that person has said that theirs stands
+}
+
+// checking is the Parent of a call of the check.
+const checking = "commit"
+
+func (p *Program) stageRules() string {
+	rules := "You work in a private copy of the workspace. Your changes land together once you give your final answer"
+	if p.Stage.Check != nil {
+		rules += " and this check passes: " + p.Stage.Check.Description
+	}
+	if len(p.Stage.Writes) > 0 {
+		rules += "\nYou may change only: " + strings.Join(p.Stage.Writes, ", ")
+	}
+	return rules
+}
+
+// verify returns what must happen before the task's edits may land, if anything.
+// The check sees them merged with whatever people have changed meanwhile.
+func (k *Kernel) verify(p *Program) Command {
+	if p.Stage != nil && !k.Stage.Fresh {
+		return Refresh{Check: p.Stage.Check != nil}
+	}
+	return nil
+}
+
+// refreshed also opens the call of the check, which then goes the way of any call.
+func (k *Kernel) refreshed(r journal.StageRefreshed) {
+	k.Stage.Fresh, k.Stage.Conflict, k.Stage.Yield = !k.Stage.Yield, false, false
+	if len(r.Dropped) > 0 {
+		k.Notes = append(k.Notes, "Your changes to these files were dropped, so read them again: "+strings.Join(r.Dropped, ", "))
+	} else if r.Check {
+		k.Stage.Checks++
+		id := "check" + strconv.Itoa(k.Stage.Checks)
+		k.Calls = []call{{Call: model.Call{ID: id, Name: journal.CheckTool, Args: []byte("{}")}, Parent: checking}}
+	}
+}
+
+// gateCheck lets the check run, unless it would be outside any sandbox.
+func (k *Kernel) gateCheck(p *Program, c *call) (allowed string, instead Command) {
+	switch {
+	case c.Approved != "":
+		return c.Approved, nil
+	case p.critical(c.Name):
+		return "", k.request(journal.Permission, c, "it runs the model's changes with no sandbox: "+p.Stage.Check.Description)
+	}
+	return "the stage", nil
+}
+
+func (k *Kernel) checked(f journal.ToolFinished) {
+	if k.Calls = nil; f.Outcome == journal.OK {
+		return
+	}
+	k.Answer = nil
+	k.Stage.Failed++
+	k.Problem = "the check keeps failing: " + f.Output[max(0, len(f.Output)-1000):]
+	k.Problem = strings.ToValidUTF8(k.Problem, "")
+	k.Notes = append(k.Notes, "The check did not pass, so nothing has landed. Fix the cause, and then answer again.\n"+f.Output)
+}
+
+// Summary returns the message for a commit of the task's edits.
+func (k *Kernel) Summary() string {
+	subject, _, _ := strings.Cut(strings.TrimSpace(k.Goal), "\n")
+	return fmt.Sprintf("%.72s\n\n%.4000s", subject, k.Answer.Text)
+}
