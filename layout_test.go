@@ -30,13 +30,13 @@ var layers = []struct {
 	{packages: "internal/workspace"},
 	{packages: "model/anthropic/*"},
 	{packages: "tool/*"},
-	{packages: "model/* sandbox/* journal/*"}, // drivers
-	{packages: "model/internal/* sandbox/internal/* internal/ignore internal/process internal/yamlfile"},
+	{packages: "model/* sandbox/* knowledge/* journal/*"}, // drivers
+	{packages: "model/internal/* sandbox/internal/* knowledge/internal/* internal/ignore internal/process internal/yamlfile"},
 	{packages: "internal/kernel", pure: true},
 	{packages: "internal/control", pure: true},
 	{packages: "journal", pure: true},
 	{packages: "tool", pure: true},
-	{packages: "model sandbox", pure: true},
+	{packages: "model sandbox knowledge", pure: true},
 	{packages: "internal/schema internal/suggest", pure: true},
 }
 
