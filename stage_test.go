@@ -31,7 +31,7 @@ type desk struct {
 
 func newDesk(t *testing.T, replies ...script.Reply) *desk {
 	d := &desk{t: t, dir: t.TempDir()}
-	d.write("src/a", poem)
+	d.write(poem)
 	put := tool.Func("put", "", tool.Idempotent, func(ctx context.Context, in struct{ Path, Text string }) (string, error) {
 		return "ok", os.WriteFile(filepath.Join(tool.Current(ctx).Stage.Dir, in.Path), []byte(in.Text), 0o644)
 	})
@@ -53,8 +53,8 @@ func newDesk(t *testing.T, replies ...script.Reply) *desk {
 	return d
 }
 
-func (d *desk) write(path, text string) {
-	path = filepath.Join(d.dir, path)
+func (d *desk) write(text string) {
+	path := filepath.Join(d.dir, "src/a")
 	must(0, errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(text), 0o644)))
 }
 
@@ -84,13 +84,13 @@ func TestNothingLandsUntilTheCheckPassesAndAllCanBeTakenBack(t *testing.T) {
 	d.holds(poem)
 	contains(t, must(must(d.Find(t.Context(), r.ID)).Diff(t.Context())), "-one\n+1\n")
 
-	d.write("src/a", edited("seven", "7"))
+	d.write(edited("seven", "7"))
 	must(0, os.RemoveAll(filepath.Join(d.Home(), "stages"))) // only a cache
 	d.Restart()
 	d.Answer(r.ID, goOn).Expect(journal.Completed)
 	d.holds(edited("one", "1", "seven", "7"))
 
-	d.write("src/a", edited("one", "1", "four", "4", "seven", "7"))
+	d.write(edited("one", "1", "four", "4", "seven", "7"))
 	undo := d.Wait(d.Undo(t.Context(), r.ID)).Expect(journal.Completed)
 	d.holds(edited("four", "4", "seven", "7"))
 	d.Wait(d.Undo(t.Context(), undo.ID)).Expect(journal.Completed)
@@ -111,7 +111,7 @@ func TestACheckThatKeepsFailingEscalates(t *testing.T) {
 func TestTheCheckSeesWhatPeopleHaveChangedMeanwhile(t *testing.T) {
 	d := newDesk(t, put("src/a", edited("one", "1")), pause, done, pause.After("found BAD"))
 	r := d.Run("a", "go")
-	d.write("src/a", edited("seven", "BAD"))
+	d.write(edited("seven", "BAD"))
 	d.Answer(r.ID, goOn).Expect(journal.Blocked)
 	d.holds(edited("seven", "BAD"))
 }
@@ -119,7 +119,7 @@ func TestTheCheckSeesWhatPeopleHaveChangedMeanwhile(t *testing.T) {
 func TestAnOverlappingEditIsNeverOverwritten(t *testing.T) {
 	d := newDesk(t, put("src/a", edited("one", "mine")), pause, done, put("src/a", edited("one", "yours", "six", "6")).After("dropped"), done)
 	r := d.Run("a", "go")
-	d.write("src/a", edited("one", "yours"))
+	d.write(edited("one", "yours"))
 	contains(t, d.Answer(r.ID, goOn).Expect(journal.Escalated).Reason, "overlap", "src/a")
 	d.Answer(r.ID, approve).Expect(journal.Escalated)
 	d.holds(edited("one", "yours"))

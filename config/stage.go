@@ -49,7 +49,7 @@ var globSpecial = regexp.MustCompile(`[][*?{}\\]`)
 // protected returns the files through which a change could come to run outside
 // the sandbox, or pass its own check: configs, and the scripts that they name.
 func (b *builder) protected(a agentSpec) []string {
-	quiet := b.Loader.builder(b.file) // another agent's unset variables are no error here
+	quiet := b.builder(b.file) // another agent's unset variables are no error here
 	paths := []string{filepath.Base(b.path)}
 	scripts := func(words ...string) {
 		if len(words) > 0 {

@@ -30,8 +30,8 @@ agents: {ops: {model: script/replies.yaml, tools: [change], writes: [src]}}`), 0
 	killAt := func(landed int, want string, args ...string) {
 		cmd := w.command("agentos", args...)
 		w.must(cmd.Start())
-		exited := make(chan error, 1)
-		go func() { exited <- cmd.Wait() }()
+		exited := make(chan struct{}, 1)
+		go func() { _ = cmd.Wait(); exited <- struct{}{} }()
 		for read(name(landed)) != want && len(exited) == 0 {
 			continue // a sleep would miss it
 		}

@@ -99,7 +99,10 @@ func (a *app) runCommand() *cobra.Command {
 
 // startedWithout prints what a run has had to start without.
 func (a *app) startedWithout(ctx context.Context, run *agentos.Run) {
-	for e := range run.Follow(ctx, 0, nil) { // an error meets whatever reads the run next
+	for e, err := range run.Follow(ctx, 0, nil) {
+		if err != nil {
+			a.complain(err)
+		}
 		created, _ := e.Data.(journal.TaskCreated)
 		for _, warning := range created.Warnings {
 			a.err.printf("%s%s\n", a.err.paint(yellow, "! "), line(warning, 1000))

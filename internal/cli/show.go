@@ -103,13 +103,12 @@ func (t *tree) leaf(id, tool string) *leaf {
 	return t.calls[id]
 }
 
-func (t *tree) grow(text string) *branch {
+func (t *tree) grow(text string) {
 	if len(t.branches) > shownSteps {
 		t.branches = append(t.branches[:1], t.branches[2:]...)
 		t.dropped++
 	}
 	t.branches = append(t.branches, &branch{text: text})
-	return t.branches[len(t.branches)-1]
 }
 
 func (t *tree) String() string {
