@@ -26,14 +26,14 @@ var layers = []struct {
 	{packages: "config agentostest"},
 	{packages: "."},
 	{packages: "internal/engine"},
-	{packages: "internal/scheduler"},
+	{packages: "internal/scheduler internal/memory"},
 	{packages: "internal/workspace"},
 	{packages: "model/anthropic/*"},
 	{packages: "tool/*"},
 	{packages: "model/* sandbox/* knowledge/* journal/*"}, // drivers
 	{packages: "model/internal/* sandbox/internal/* knowledge/internal/* internal/ignore internal/process internal/yamlfile"},
 	{packages: "internal/kernel", pure: true},
-	{packages: "internal/control", pure: true},
+	{packages: "internal/control internal/paging", pure: true},
 	{packages: "journal", pure: true},
 	{packages: "tool", pure: true},
 	{packages: "model sandbox knowledge", pure: true},
@@ -41,7 +41,7 @@ var layers = []struct {
 }
 
 // forTests are imported by tests alone.
-var forTests = []string{"internal/testenv", "internal/mock", "model/internal/conformance"}
+var forTests = []string{"internal/testenv", "sandbox/internal/busybox", "internal/mock", "model/internal/conformance"}
 
 func layerOf(pkg string) int {
 	for i, layer := range layers {
