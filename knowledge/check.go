@@ -115,6 +115,25 @@ func isLabel(s string) bool { return len(s) <= MaxPath && isText(s) }
 // Stale reports whether the write conflicts with an entry's version, which is 0 if there is no entry.
 func (w Write) Stale(current int64) bool { return w.Version != AnyVersion && w.Version != current }
 
+// CheckVersions returns a [*Conflict] that lists the stale writes in order, if
+// there are any. The function current returns an entry's version, or 0.
+func CheckVersions(writes []Write, current func(path string) (int64, error)) error {
+	var stale []string
+	for _, w := range writes {
+		version, err := current(w.Path)
+		if err != nil {
+			return err
+		}
+		if w.Stale(version) {
+			stale = append(stale, w.Path)
+		}
+	}
+	if stale != nil {
+		return &Conflict{stale}
+	}
+	return nil
+}
+
 // Prefix returns what the paths under a folder start with. A folder may be
 // given with or without its last slash.
 func Prefix(folder string) string {
