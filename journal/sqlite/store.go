@@ -3,6 +3,7 @@
 package sqlite
 
 import (
+	"embed"
 	"errors"
 	"fmt"
 	"os"
@@ -11,11 +12,15 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/agentos/agentos/internal/sqlite"
 	"github.com/agentos/agentos/journal"
 )
 
 // maxReaders is how many queries run at once.
 const maxReaders = 4
+
+//go:embed migrations/*.sql
+var migrations embed.FS
 
 var errClosed = errors.New("the journal is closed")
 
@@ -60,32 +65,7 @@ func (s *Store) prepare() (*conn, error) {
 	if err := os.MkdirAll(s.workersDir(), 0o700); err != nil {
 		return nil, err
 	}
-	// SQLite does not wait for its lock while it switches a new file to WAL.
-	lock := flock.New(filepath.Join(s.dir, "open.lock"))
-	if err := lock.Lock(); err != nil {
-		return nil, err
-	}
-	defer lock.Close()
-	// Journals hold whatever agents read, so only their owner may.
-	if file, err := os.OpenFile(s.path, os.O_CREATE|os.O_EXCL, 0o600); err == nil {
-		file.Close()
-	} else if !errors.Is(err, os.ErrExist) {
-		return nil, err
-	}
-	c, err := connect(s.path)
-	if err != nil {
-		return nil, err
-	}
-	// A commit rewrites a few pages, each in full, so small ones cost less.
-	err = c.db.Exec(`PRAGMA page_size = 2048; PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 16777216;
-		PRAGMA synchronous = FULL; PRAGMA fullfsync = ON`)
-	if err == nil {
-		err = migrate(c)
-	}
-	if err != nil {
-		return nil, errors.Join(err, c.close())
-	}
-	return c, nil
+	return wrap(sqlite.Open(s.path, migrations))
 }
 
 // Close waits for the appends and queries in progress, and releases the store.
