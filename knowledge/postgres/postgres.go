@@ -46,7 +46,7 @@ func Open(ctx context.Context, url string) (*Store, error) {
 	s := &Store{pool}
 	if err := pool.Ping(ctx); err != nil {
 		pool.Close()
-		return nil, fmt.Errorf("cannot reach PostgreSQL; check the URL, and that the server is running: %w", err)
+		return nil, fmt.Errorf("cannot connect to PostgreSQL; check the URL, and that the server is running: %w", err)
 	}
 	if err := s.write(ctx, func(tx pgx.Tx) error { return migrate(ctx, tx) }); err != nil {
 		pool.Close()

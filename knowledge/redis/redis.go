@@ -60,7 +60,7 @@ func Open(ctx context.Context, url string) (*Store, error) {
 	defer cancel()
 	if err := client.Ping(ctx).Err(); err != nil {
 		client.Close()
-		return nil, fmt.Errorf("cannot reach Redis at %s; check the URL, and that the server is running: %w", options.Addr, err)
+		return nil, fmt.Errorf("cannot connect to Redis at %s; check the URL, and that the server is running: %w", options.Addr, err)
 	}
 	return &Store{client}, nil
 }
