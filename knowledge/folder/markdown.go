@@ -1,6 +1,7 @@
 package folder
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"strings"
@@ -16,6 +17,15 @@ import (
 const suffix = ".md"
 
 var frontMatter = regexp.MustCompile(`(?s)^---[ \t]*\n(|.*?\n)---[ \t]*(\n|$)`)
+
+// A header is a file's front matter. Other keys are ignored.
+type header struct {
+	Kind      *knowledge.Kind  `json:"kind"`
+	Source    *string          `json:"source"`
+	Untrusted bool             `json:"untrusted"`
+	Updated   *time.Time       `json:"updated"`
+	Links     []knowledge.Link `json:"links"`
+}
 
 // encode returns an entry's file. Go's quoting is also YAML's.
 func encode(e knowledge.Entry) []byte {
@@ -42,9 +52,12 @@ func decode(path string, data []byte, modified time.Time) (knowledge.Entry, erro
 	}
 	plain := knowledge.Entry{Path: path, Text: text, Kind: knowledge.Semantic, Source: "file " + path + suffix, Updated: modified}
 	if match := frontMatter.FindStringSubmatch(text); match != nil {
-		e := plain
-		err := yaml.Unmarshal([]byte(match[1]), new(&e)) // so that an empty document clears only the pointer
-		e.Path, e.Version, e.Text = path, 0, text[len(match[0]):]
+		var h header
+		err := yaml.Unmarshal([]byte(match[1]), &h)
+		e := knowledge.Entry{
+			Path: path, Text: text[len(match[0]):], Untrusted: h.Untrusted, Links: h.Links,
+			Kind: *cmp.Or(h.Kind, &plain.Kind), Source: *cmp.Or(h.Source, &plain.Source), Updated: *cmp.Or(h.Updated, &modified),
+		}
 		if err == nil && check(e) == nil {
 			return e, nil
 		}
