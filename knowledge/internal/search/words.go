@@ -11,7 +11,7 @@ import (
 
 // BM25's constants: how soon repeats stop counting, and how much length counts against a passage.
 const (
-	saturation = 1.2
+	saturation = 0.9
 	lengthCost = 0.4
 )
 
