@@ -34,6 +34,10 @@ type Agent struct {
 	Phases []journal.Phase
 	// Stage, if set, gives each task a private copy of a folder to work in.
 	Stage *Stage
+	// Grounded makes an answer that cites nothing from memory wait for a person.
+	Grounded bool
+	// Episodes remembers what each task that succeeds was asked, and answered.
+	Episodes bool
 	// Output is the JSON Schema of the answer. Without one the answer is text.
 	Output jsontext.Value
 	// Steps escalates the task after this many model replies. The default is 100.
@@ -55,6 +59,8 @@ type Stage struct {
 	Writes []string
 	// Protected are globs of files that may not change, whatever Writes says.
 	Protected []string
+	// Omit lists files that hold secrets, and are left out of the stage. Protect them too.
+	Omit []string
 	// Share are globs of files that git ignores, and that are present in the stage all the same.
 	Share []string
 	// Check, if set, is called with no arguments and must succeed before anything
@@ -82,7 +88,7 @@ func (a Agent) define() (d *definedAgent, err error) {
 		return nil, fmt.Errorf("agent %s has a negative step limit", a.Name)
 	}
 	d = &definedAgent{Agent: a, def: journal.Definition{
-		Name: a.Name, Instructions: a.Instructions, Constraints: a.Constraints, Output: a.Output, Phases: a.Phases,
+		Name: a.Name, Instructions: a.Instructions, Constraints: a.Constraints, Output: a.Output, Phases: a.Phases, Grounded: a.Grounded, Episodes: a.Episodes,
 		Steps: cmp.Or(a.Steps, 100), Retries: max(0, cmp.Or(a.Retries, 3)), Source: a.Source,
 	}}
 	for _, t := range a.Tools {
@@ -116,7 +122,7 @@ func (s *Stage) define() (*journal.Stage, error) {
 		}
 	}
 	dir, err := filepath.Abs(s.Dir)
-	stage := &journal.Stage{Dir: dir, Writes: s.Writes, Protected: s.Protected, Share: s.Share}
+	stage := &journal.Stage{Dir: dir, Writes: s.Writes, Protected: s.Protected, Share: s.Share, Omit: s.Omit}
 	if s.Check != nil && err == nil {
 		check := *s.Check
 		check.Name = "check"
@@ -128,7 +134,7 @@ func (s *Stage) define() (*journal.Stage, error) {
 }
 
 func contract(t tool.Tool) (tool.Contract, error) {
-	if t.Run == nil && !t.Asks {
+	if t.Run == nil && !t.Native {
 		return t.Contract, errors.New("it has no Run function")
 	}
 	return complete(t.Contract)

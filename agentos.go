@@ -21,6 +21,7 @@ import (
 	"github.com/agentos/agentos/internal/engine"
 	"github.com/agentos/agentos/journal"
 	"github.com/agentos/agentos/journal/sqlite"
+	"github.com/agentos/agentos/knowledge"
 	"github.com/agentos/agentos/model"
 )
 
@@ -37,6 +38,7 @@ type Config struct {
 	// Secrets are masked in inputs, tool output and errors, before anything is
 	// recorded or shown to a model.
 	Secrets []string
+	Memory  Memory
 	// Models finds the models that [WithModel] and [Decision.Model] name.
 	Models func(name string) (model.Model, error)
 	// Detached makes Start, Decide, Send and Resume only record, and leave the
@@ -116,6 +118,7 @@ func Open(ctx context.Context, cfg Config) (*Runtime, error) {
 	if err != nil {
 		return nil, err
 	}
+	c.stores = &stores{home: home, byID: map[string]knowledge.Store{}}
 	rt := &Runtime{catalogue: c, store: store, engine: engine.New(store, home, c.bind)}
 	for _, a := range c.agents {
 		if _, err := rt.engine.Define(a.blob); err != nil {
@@ -138,5 +141,5 @@ func (rt *Runtime) Drain() { rt.engine.Close() }
 // Close drains the runtime, ends the servers of its tool sets and releases the state folder.
 func (rt *Runtime) Close() error {
 	rt.Drain()
-	return errors.Join(rt.sets.close(), rt.store.Close())
+	return errors.Join(rt.sets.close(), rt.stores.close(), rt.store.Close())
 }

@@ -3,6 +3,7 @@ package agentos
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,6 +12,8 @@ import (
 
 	"github.com/agentos/agentos/internal/control"
 	"github.com/agentos/agentos/internal/engine"
+	"github.com/agentos/agentos/internal/memory"
+	"github.com/agentos/agentos/internal/paging"
 	"github.com/agentos/agentos/journal"
 	"github.com/agentos/agentos/model"
 	"github.com/agentos/agentos/tool"
@@ -23,6 +26,7 @@ type catalogue struct {
 	agents map[string]*definedAgent
 	policy *control.Policy
 	mask   func(string) string
+	stores *stores
 	sets   *sets
 }
 
@@ -74,6 +78,7 @@ func (c *catalogue) bind(def *journal.Definition) (*engine.Binding, error) {
 		// The program may have added rules, secrets and tools to what its file says.
 		cfg.Policy, cfg.Secrets = c.cfg.Policy, slices.Concat(cfg.Secrets, c.cfg.Secrets)
 		if local != nil {
+			cfg.Memory = c.cfg.Memory
 			agent.Tools = slices.Concat(agent.Tools, local.Tools)
 		}
 	}
@@ -82,7 +87,7 @@ func (c *catalogue) bind(def *journal.Definition) (*engine.Binding, error) {
 	if err != nil {
 		return nil, invalidError{err}
 	}
-	restored.sets = c.sets
+	restored.sets, restored.stores = c.sets, c.stores
 	return restored.binding(def, agent)
 }
 
@@ -106,6 +111,13 @@ func (c *catalogue) binding(def *journal.Definition, a Agent) (*engine.Binding, 
 		if !ok {
 			return nil, fmt.Errorf("this process does not have tool %s of agent %s: %w", contract.Name, def.Name, ErrElsewhere)
 		}
+	}
+	b.Memory = func(ctx context.Context) (memory.Bank, error) { return c.stores.bank(ctx, c.cfg.Memory) }
+	if b.Eviction = c.cfg.Memory.Eviction; b.Eviction == nil {
+		b.Eviction = paging.OldestFirst
+	}
+	if b.Layering = c.cfg.Memory.Layering; b.Layering == nil {
+		b.Layering = paging.RelevantAndRecent
 	}
 	if b.Expand == nil {
 		b.Expand = func(text string) string { return text }

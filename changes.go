@@ -2,6 +2,7 @@ package agentos
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/agentos/agentos/internal/engine"
 	"github.com/agentos/agentos/internal/workspace"
@@ -43,6 +44,20 @@ func (rt *Runtime) Undo(ctx context.Context, id string) (*Run, error) {
 		return nil, err
 	}
 	created := journal.TaskCreated{Name: "undo", Definition: t.Definition, Tenant: t.Tenant, Origin: t.Origin, Input: "Take back " + t.ID, Undoes: t.ID}
+	// Its key makes it the run's only undo, unless an earlier one came to nothing.
+	for attempt := 1; ; attempt++ {
+		created.Key = fmt.Sprintf("undo %d of %s", attempt, t.ID)
+		earlier, err := rt.store.Tasks(ctx, journal.Filter{Key: created.Key, Tenant: t.Tenant})
+		if err != nil {
+			return nil, err
+		} else if len(earlier) == 0 {
+			break
+		} else if u := earlier[0]; u.State == journal.Completed {
+			return nil, invalid("run %s has already been taken back, by %s: undo that to have its changes again", t.ID, u.ID)
+		} else if !u.State.Ended() {
+			return rt.drive(u.ID, nil)
+		}
+	}
 	var blobs []journal.Blob
 	if created.Stage, blobs, err = engine.Snapshot(journal.Reversed(edits)); err != nil {
 		return nil, err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -172,7 +173,7 @@ func TestInnerCallsPassTheGatesAndStayOutOfTheHistory(t *testing.T) {
 	contains(t, r.Requests[0].Reason, "has read untrusted text")
 	h.Restart()
 	r = h.Answer(r.ID, approve).Expect(journal.Completed)
-	if ran := slices.DeleteFunc(r.Ran(), func(name string) bool { return name == "batch" }); r.Text() != "3 400000 false true true" || paid != 1 || len(ran) != 2 {
+	if ran := slices.DeleteFunc(r.Ran(), func(name string) bool { return name == "batch" }); !regexp.MustCompile(`^3 <untrusted-.*\n400000 false true true\n`).MatchString(r.Text()) || paid != 1 || len(ran) != 2 {
 		t.Errorf("said %q, paid %d times, ran %v", r.Text(), paid, ran)
 	}
 }
@@ -241,4 +242,40 @@ func TestTheRestOfALongResultCanBeRead(t *testing.T) {
 		script.Call("act", "{}"), read(journal.NewBlob([]byte(long)).Hash), read("another").After("NEEDLE"), done.After("no result of this task"),
 	))
 	h.Run("a", "go").Expect(journal.Completed)
+}
+
+func TestAnEmptyFileLandsAndAnUndoHappensOnce(t *testing.T) {
+	d := newDesk(t, put("src/a", "").And("put", `{"Path":"src/b","Text":""}`), done)
+	r := d.Run("a", "go").Expect(journal.Completed)
+	d.write("mine")
+	undo := d.Wait(d.Undo(t.Context(), r.ID)).Expect(journal.Escalated)
+	d.Answer(undo.ID, agentos.Decision{Verdict: agentos.Revise, Message: "keep mine"}).Expect(journal.Completed)
+	d.holds("mine")
+	_, err := d.Undo(t.Context(), r.ID)
+	contains(t, fmt.Sprint(err), "already been taken back, by "+undo.ID)
+}
+
+func TestAFollowUpHearsThatStagedWorkWasDiscarded(t *testing.T) {
+	d := newDesk(t, put("src/a", "x"), pause, done.After("were discarded"))
+	r := d.Wait(d.Cancel(t.Context(), d.Run("a", "go").ID))
+	d.Run("a", "go on", agentos.After(r.ID)).Expect(journal.Completed)
+	d.holds(poem)
+}
+
+func TestAProbeSeesTheStageAsTheCallLeftIt(t *testing.T) {
+	dir := t.TempDir()
+	log := func(c tool.Call) string { return filepath.Join(c.Stage.Dir, "log") }
+	cfg := with(tool.Tool{
+		Contract: tool.Contract{Name: "act"},
+		Run: func(_ context.Context, c tool.Call) (tool.Result, error) {
+			return tool.Result{}, errors.Join(os.WriteFile(log(c), []byte("shipped"), 0o644), tool.ErrInDoubt)
+		},
+		Probe: func(_ context.Context, c tool.Call) (bool, error) {
+			_, err := os.Stat(log(c))
+			return err == nil, nil
+		},
+	})
+	cfg.Agents[0].Stage = &agentos.Stage{Dir: dir}
+	agentostest.New(t, cfg, script.New(script.Call("act", "{}"), done.After("took effect"))).Run("a", "go").Expect(journal.Completed)
+	contains(t, string(must(os.ReadFile(filepath.Join(dir, "log")))), "shipped")
 }

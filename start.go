@@ -144,7 +144,9 @@ func (rt *Runtime) complete(ctx context.Context, c *journal.TaskCreated, input s
 		case before.Tenant != c.Tenant:
 			return invalid("task %s belongs to another tenant", before.ID)
 		}
-		c.Follows = before.ID
+		if err := rt.follow(ctx, c, before); err != nil {
+			return err
+		}
 	}
 	return rt.checkModel(ctx, c.Definition, c.Model)
 }

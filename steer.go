@@ -50,16 +50,43 @@ func (rt *Runtime) Send(ctx context.Context, id, text string) (*Run, Delivery, e
 }
 
 func (rt *Runtime) followUp(ctx context.Context, id, text string) (string, error) {
-	first, err := rt.store.Events(ctx, journal.Query{Task: id, Limit: 1})
+	before, err := rt.store.Task(ctx, id)
 	if err != nil {
 		return "", err
 	}
-	created := first[0].Data.(journal.TaskCreated)
-	if created.Undoes != "" {
-		return "", invalid("task %s only took back changes, and has no model to hear you", id)
+	created, err := rt.created(ctx, id)
+	if err == nil {
+		err = rt.follow(ctx, &created, before)
 	}
-	created.Input, created.Files, created.Key, created.Follows = text, nil, "", id
+	if err != nil {
+		return "", err
+	}
+	created.Input, created.Files, created.Key = text, nil, ""
 	return rt.engine.Create(ctx, created, !rt.cfg.Detached)
+}
+
+func (rt *Runtime) created(ctx context.Context, id string) (journal.TaskCreated, error) {
+	first, err := rt.store.Events(ctx, journal.Query{Task: id, Limit: 1})
+	if err != nil {
+		return journal.TaskCreated{}, err
+	}
+	return first[0].Data.(journal.TaskCreated), nil
+}
+
+// follow makes a task the next turn after another. The working tree lacks what
+// that has committed to their branch, so the new stage starts with it.
+func (rt *Runtime) follow(ctx context.Context, c *journal.TaskCreated, before journal.Task) error {
+	if before.Undoes != "" || before.Definition == "" {
+		return invalid("task %s has no model, so nothing can follow it", before.ID)
+	}
+	if c.Follows = before.ID; c.Branch == "" || c.Branch != before.Branch {
+		return nil
+	}
+	first, err := rt.created(ctx, before.ID)
+	if c.Stage = first.Stage; before.Changes.Landed {
+		c.Stage = before.Changes.Snapshot
+	}
+	return err
 }
 
 // Pause stops a run once the calls in flight have ended, until [Runtime.Resume].

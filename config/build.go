@@ -74,6 +74,7 @@ func (b *builder) config(agents []string) agentos.Config {
 		cfg.Policy = append(cfg.Policy, rule)
 	}
 	cfg.Secrets = append(b.vars.secrets(), b.fileSecrets()...)
+	cfg.Memory = b.memory()
 	cfg.Models = func(name string) (model.Model, error) {
 		other := b.builder(b.file)
 		m := other.model(name)
@@ -100,6 +101,7 @@ func (b *builder) fileSecrets() []string {
 		}
 	}
 	all.environment(b.Stage.Env)
+	all.environment(map[string]string{"at": b.Memory.At})
 	return all.secrets
 }
 
@@ -114,7 +116,7 @@ func (b *builder) agent(name string) agentos.Agent {
 	}
 	a := agentos.Agent{
 		Name: name, Model: models[0], Fallbacks: models[1:], Instructions: spec.Instructions, Constraints: spec.Constraints,
-		Output: spec.Output, Steps: spec.Budget.Steps,
+		Output: spec.Output, Steps: spec.Budget.Steps, Grounded: spec.Grounding == "required", Episodes: spec.Episodes,
 	}
 	if spec.Retries != nil {
 		a.Retries = cmp.Or(*spec.Retries, agentos.NoRetries)

@@ -67,10 +67,17 @@ func (f *file) check() error {
 				fail(at("agents", name, "phases", strconv.Itoa(i), "tools"), known("tool", t, a.Tools))
 			}
 		}
+		if a.Grounding == "required" && !slices.Contains(a.Tools, "recall") {
+			fail(at("agents", name, "grounding"), errors.New("evidence comes from recall, so the agent needs that tool"))
+		}
 		if a.Output != nil {
 			_, err := schema.Compile(a.Output)
 			fail(at("agents", name, "output"), err)
 		}
+	}
+	if f.Memory.Embeddings != "" {
+		_, err := f.modelSpec(f.Memory.Embeddings)
+		fail(at("memory", "embeddings"), err)
 	}
 	for i, glob := range f.Stage.Share {
 		fail(at("stage", "share", strconv.Itoa(i)), checkGlob(glob))

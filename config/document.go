@@ -22,6 +22,7 @@ type document struct {
 	Models map[string]modelSpec `json:"models,omitempty"`
 	Tools  map[string]toolSpec  `json:"tools,omitempty"`
 	Agents map[string]agentSpec `json:"agents,omitempty"`
+	Memory memorySpec           `json:"memory,omitzero"`
 	Stage  stageSpec            `json:"stage,omitzero"`
 	Policy []agentos.Rule       `json:"policy,omitempty"`
 }
@@ -113,6 +114,8 @@ type agentSpec struct {
 	FetchURL     fetchSpec       `json:"fetch_url,omitzero"`
 	Writes       []string        `json:"writes,omitempty"`
 	Check        string          `json:"check,omitzero"`
+	Grounding    string          `json:"grounding,omitzero"`
+	Episodes     bool            `json:"episodes,omitzero"`
 	Skills       []string        `json:"skills,omitzero"`
 	Phases       []journal.Phase `json:"phases,omitempty"`
 	Output       jsontext.Value  `json:"output,omitzero"`

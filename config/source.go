@@ -27,9 +27,9 @@ type source struct {
 
 func (b *builder) source(name string, spec agentSpec) []byte {
 	s := source{File: b.path, Agent: name, Pinned: b.Model != "", Alone: b.alone, Sandboxed: b.sandboxed, document: document{
-		Models: map[string]modelSpec{}, Tools: map[string]toolSpec{}, Agents: map[string]agentSpec{name: spec}, Stage: b.Stage, Policy: b.Policy,
+		Models: map[string]modelSpec{}, Tools: map[string]toolSpec{}, Agents: map[string]agentSpec{name: spec}, Stage: b.Stage, Memory: b.Memory, Policy: b.Policy,
 	}}
-	for _, name := range spec.Model {
+	for _, name := range append(chain{b.Memory.Embeddings}, spec.Model...) {
 		if m, ok := b.Models[name]; ok {
 			s.Models[name] = m
 		}
@@ -85,7 +85,7 @@ func (l Loader) restore(data []byte) (agentos.Config, error) {
 
 // follow takes from the file as it is now what a task does not keep.
 func (f *file) follow(now *file, s source) {
-	f.vars, f.Policy = now.vars, now.Policy
+	f.vars, f.Policy, f.Memory = now.vars, now.Policy, now.Memory
 	if f.Models == nil {
 		f.Models = map[string]modelSpec{}
 	}

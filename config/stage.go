@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/agentos/agentos"
+	"github.com/agentos/agentos/internal/control"
 	"github.com/agentos/agentos/sandbox"
 	"github.com/agentos/agentos/sandbox/container"
 	"github.com/agentos/agentos/sandbox/microvm"
@@ -28,7 +29,7 @@ func (b *builder) stage(name string, a agentSpec) *agentos.Stage {
 	if a.Writes == nil && a.Check == "" && !b.hasBuiltin(a, "write_file", "edit_file", "shell") && !runsOnFiles {
 		return nil
 	}
-	s := &agentos.Stage{Dir: b.dir(), Writes: a.Writes, Protected: b.protected(a), Share: b.Stage.Share}
+	s := &agentos.Stage{Dir: b.dir(), Writes: a.Writes, Protected: b.protected(a), Share: b.Stage.Share, Omit: b.holdingSecrets()}
 	if s.Share == nil {
 		s.Share = usuallyShared
 	}
@@ -51,22 +52,23 @@ var globSpecial = regexp.MustCompile(`[][*?{}\\]`)
 func (b *builder) protected(a agentSpec) []string {
 	quiet := b.builder(b.file) // another agent's unset variables are no error here
 	paths := []string{filepath.Base(b.path)}
-	scripts := func(words ...string) {
-		if len(words) > 0 {
-			paths = append(paths, command.Scripts(command.Config{Command: words, Dir: b.dir()})...)
-		}
-	}
 	for name, t := range sorted(b.Tools) {
-		if t.MCP == nil {
-			paths = append(paths, command.Scripts(quiet.command(name))...)
-		} else {
-			scripts(append(quiet.server(name).Command, t.MCP.From)...)
+		c := quiet.command(name)
+		if t.MCP != nil {
+			c.Command = append(quiet.server(name).Command, t.MCP.From)
+		}
+		paths = append(paths, command.Scripts(c)...)
+		for _, words := range [][]string{c.Command, c.Probe} {
+			if i := slices.Index(words, "-c"); i > 0 && i+1 < len(words) {
+				paths = append(paths, b.scriptsIn(words[i+1], interpreter)...)
+			}
 		}
 	}
-	if words := strings.Fields(a.Check); len(words) > 1 && (words[0] == "sh" || words[0] == "bash") {
-		scripts(words[:2]...)
-	} else if len(words) > 0 {
-		scripts(words[0])
+	paths = append(paths, b.scriptsIn(a.Check, shellName)...) // another interpreter may be given the very file to be fixed
+	for _, store := range b.storeFiles() {
+		if path, err := filepath.Rel(b.dir(), store); err == nil {
+			paths = append(paths, path)
+		}
 	}
 	globs := []string{"**/agentos.{yaml,yml}"}
 	for _, path := range paths {
@@ -74,6 +76,38 @@ func (b *builder) protected(a agentSpec) []string {
 	}
 	slices.Sort(globs)
 	return slices.Compact(globs)
+}
+
+var (
+	shellName   = regexp.MustCompile(`^(ba|da|z)?sh$`)
+	interpreter = regexp.MustCompile(`^((ba|da|z)?sh|\.|source|python[\d.]*|node|ruby|perl|php)$`)
+)
+
+// scriptsIn returns the files of the workspace that a shell command runs, directly or through some interpreters.
+func (b *builder) scriptsIn(text string, through *regexp.Regexp) (paths []string) {
+	for _, words := range control.Commands(text) {
+		runs := words[:1]
+		if i := slices.IndexFunc(words[1:], func(word string) bool { return !strings.HasPrefix(word, "-") }); i >= 0 && through.MatchString(filepath.Base(words[0])) {
+			runs = []string{words[0], words[1+i]}
+		}
+		paths = append(paths, command.Scripts(command.Config{Command: runs, Dir: b.dir()})...)
+	}
+	return paths
+}
+
+// holdingSecrets returns the config if a secret is written in it, and each mcpServers file that it names.
+func (b *builder) holdingSecrets() (paths []string) {
+	for _, t := range sorted(b.Tools) {
+		if t.MCP != nil && t.MCP.From != "" {
+			paths = append(paths, filepath.ToSlash(filepath.Clean(t.MCP.From)))
+		}
+	}
+	for _, value := range b.vars.lifted {
+		if !onlyReference.MatchString(value) {
+			return append(paths, filepath.Base(b.path))
+		}
+	}
+	return paths
 }
 
 // shell says how an agent's commands run. Where this machine has no process

@@ -112,7 +112,7 @@ func (l Loader) offer(f *file, name string, configured bool) Offer {
 	spec, _ := f.modelSpec(name) // the file has been checked
 	v, e := l.builder(f).endpoint(name, spec)
 	o := Offer{Name: name, Provider: v.name, Info: e.Info(), Configured: configured}
-	if strings.Contains(strings.ToLower(e.Model), "embed") {
+	if name == f.Memory.Embeddings || strings.Contains(strings.ToLower(e.Model), "embed") {
 		o.Embedder = b.embedder(name)
 	} else {
 		o.Model = b.model(name)

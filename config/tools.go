@@ -23,6 +23,8 @@ import (
 var builtins = map[string]func(b *builder, name string, a agentSpec) tool.Tool{
 	"read_file": fileTool, "list_files": fileTool, "search_files": fileTool, "write_file": fileTool, "edit_file": fileTool,
 	"ask_user": func(*builder, string, agentSpec) tool.Tool { return tool.AskUser() },
+	"remember": func(*builder, string, agentSpec) tool.Tool { return tool.Remember() },
+	"recall":   func(*builder, string, agentSpec) tool.Tool { return tool.Recall() },
 	"shell":    func(b *builder, _ string, a agentSpec) tool.Tool { return shell.New(b.shell(a)) },
 	"fetch_url": func(_ *builder, _ string, a agentSpec) tool.Tool {
 		return fetch.New(fetch.Config{Private: a.FetchURL.Private})
@@ -33,7 +35,7 @@ var builtins = map[string]func(b *builder, name string, a agentSpec) tool.Tool{
 }
 
 func fileTool(b *builder, name string, _ agentSpec) tool.Tool {
-	w := files.Workspace{Dir: b.dir(), Hidden: []string{b.Home}}
+	w := files.Workspace{Dir: b.dir(), Hidden: append(b.storeFiles(), b.Home)}
 	all := append(files.New(w), files.Writers(w)...)
 	return all[slices.IndexFunc(all, func(t tool.Tool) bool { return t.Name == name })]
 }

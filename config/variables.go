@@ -121,7 +121,7 @@ func (v variables) expand(text string, used func(value string)) (string, error) 
 // secrets returns the values of all variables whose names say that they are secret.
 func (v variables) secrets() (found []string) {
 	for name, value := range v.values {
-		if len(value) >= minSecret && secretName.MatchString(name) {
+		if len(value) >= minSecret && isSecret(name, value) {
 			found = append(found, value)
 		}
 	}
@@ -155,6 +155,9 @@ func (f *file) liftSecrets() {
 				values[key] = lift(value, append(slices.Clip(path), key)...)
 			}
 		}
+	}
+	if strings.ContainsAny(f.Memory.At, "@?=") {
+		f.Memory.At = lift(f.Memory.At, "memory", "at")
 	}
 	liftAll(f.Stage.Env, "stage", "env")
 	for name, t := range sorted(f.Tools) {

@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
@@ -15,14 +16,15 @@ import (
 	"github.com/agentos/agentos/model"
 )
 
+var drivers = map[string]string{
+	"chat":      "provider: deepseek, model: deepseek-v4-pro, base_url: '%s/v1'",
+	"mistral":   "provider: mistral, model: mistral-large-latest, base_url: '%s/v1'",
+	"responses": "provider: openai-responses, model: gpt-5.4, base_url: '%s/v1'",
+	"anthropic": "provider: anthropic, model: claude-sonnet-4-5, base_url: '%s'",
+	"gemini":    "provider: gemini, model: gemini-3.5-flash, base_url: '%s'",
+}
+
 func TestEveryDriverHandsOverToEveryOther(t *testing.T) {
-	drivers := map[string]string{
-		"chat":      "provider: deepseek, model: deepseek-v4-pro, base_url: '%s/v1'",
-		"mistral":   "provider: mistral, model: mistral-large-latest, base_url: '%s/v1'",
-		"responses": "provider: openai-responses, model: gpt-5.4, base_url: '%s/v1'",
-		"anthropic": "provider: anthropic, model: claude-sonnet-4-5, base_url: '%s'",
-		"gemini":    "provider: gemini, model: gemini-3.5-flash, base_url: '%s'",
-	}
 	for from, first := range drivers {
 		for to, second := range drivers {
 			if from == to {
@@ -127,4 +129,35 @@ func harness(t *testing.T, text string) *agentostest.Harness {
 		t.Fatal(err)
 	}
 	return agentostest.New(t, cfg, nil)
+}
+
+// The strict mocks refuse a result without its call, and a signature over a history that has changed.
+func TestEveryDriverAcceptsEveryPagedHistory(t *testing.T) {
+	for name, spec := range drivers {
+		for _, window := range []int{4000, 5500, 9000} {
+			t.Run(fmt.Sprint(name, " ", window), func(t *testing.T) {
+				random, s := rand.New(rand.NewPCG(uint64(window), 0)), mock.New()
+				defer s.Close()
+				for step := range 40 {
+					reply := mock.Reply{Reasoning: "hm", Text: strings.Repeat("so ", 1+random.IntN(400))}
+					for i := range 1 + random.IntN(4) {
+						reply.Calls = append(reply.Calls, mock.Call{ID: fmt.Sprint("call_", step, "_", i), Name: "read_file", Args: `{"path":"agentos.yaml"}`})
+					}
+					s.Add(reply)
+				}
+				s.Add(mock.Reply{Text: "done"}, mock.Reply{Text: "done"})
+				h := harness(t, fmt.Sprintf("models: {m: {"+spec+", api_key: %s, reasoning: low, context_window: %d, max_output_tokens: 2000}}\n"+
+					"agents: {x: {model: m, tools: [read_file], constraints: [Never push.]}}", s.URL, mock.Key, window))
+				r := h.Run("x", "the goal").Expect(journal.Completed)
+				for _, sent := range s.Requests() {
+					if sent.Refused != "" || len(sent.Tools) > 0 && (!strings.Contains(sent.System, "Never push.") || !strings.HasPrefix(sent.Messages[0].Text, "the goal")) {
+						t.Fatalf("%s: %.500s", sent.Refused, sent.Body)
+					}
+				}
+				if len(agentostest.All[journal.ContextSwapped](r)) < 2 {
+					t.Error("it was not swapped twice")
+				}
+			})
+		}
+	}
 }

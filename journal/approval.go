@@ -3,6 +3,7 @@ package journal
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -30,6 +31,7 @@ const (
 	Question   RequestKind = "question"   // the model asks the user
 	InDoubt    RequestKind = "in_doubt"   // did this critical call take effect?
 	Stuck      RequestKind = "stuck"      // the task cannot go on by itself
+	Unsure     RequestKind = "unsure"     // may this answer stand?
 	Limit      RequestKind = "limit"      // may the task have as many steps again?
 )
 
@@ -133,6 +135,8 @@ func (rs Requests) Waiting() (State, string) {
 		reason = "waits for an answer: " + first.Reason
 	case InDoubt:
 		reason = first.Tool + " is in doubt: " + first.Reason
+	case Unsure:
+		reason, _, _ = strings.Cut(first.Reason, "\n")
 	case Stuck, Limit:
 		reason = first.Reason
 	}
@@ -145,4 +149,6 @@ func (rs Requests) Waiting() (State, string) {
 	return state, reason
 }
 
-func (r Request) escalated() bool { return r.Kind != Permission && r.Kind != Question || r.Role != "" }
+func (r Request) escalated() bool {
+	return r.Kind != Permission && r.Kind != Question && r.Kind != Unsure || r.Role != ""
+}

@@ -18,6 +18,10 @@ type Definition struct {
 	Retries      int             `json:"retries"`
 	Phases       []Phase         `json:"phases,omitempty"`
 	Stage        *Stage          `json:"stage,omitzero"`
+	// Grounded makes an answer that cites nothing wait for a person.
+	Grounded bool `json:"grounded,omitzero"`
+	// Episodes stores what each task was asked, and answered.
+	Episodes bool `json:"episodes,omitzero"`
 	// Source is what a config needs to rebuild the agent's tools and models.
 	// It holds no secret. An agent written in Go has none.
 	Source jsontext.Value `json:"source,omitzero"`
@@ -38,6 +42,8 @@ type Stage struct {
 	Writes []string `json:"writes,omitempty"`
 	// Protected are globs of files that may not, whatever Writes says.
 	Protected []string `json:"protected,omitempty"`
+	// Omit lists files that hold secrets, and are left out of the stage.
+	Omit []string `json:"omit,omitempty"`
 	// Share are globs of ignored files that are present in the stage, and never land.
 	Share []string `json:"share,omitempty"`
 	// Check must pass before anything lands. Its name is [CheckTool].

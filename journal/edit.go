@@ -1,5 +1,10 @@
 package journal
 
+import (
+	"maps"
+	"slices"
+)
+
 // An Edit is what became of one file.
 type Edit struct {
 	// Path is relative to the workspace, with forward slashes.
@@ -32,4 +37,24 @@ func Reversed(edits []Edit) []Edit {
 		back[i] = Edit{Path: e.Path, Old: e.New, New: e.Old}
 	}
 	return back
+}
+
+// Since returns the edits that lead from the files after some edits to those after others.
+func Since(before, after []Edit) (edits []Edit) {
+	byPath := map[string]Edit{}
+	for _, e := range Reversed(before) {
+		byPath[e.Path] = e
+	}
+	for _, e := range after {
+		if back, ok := byPath[e.Path]; ok {
+			e.Old = back.Old
+		}
+		byPath[e.Path] = e
+	}
+	for _, path := range slices.Sorted(maps.Keys(byPath)) {
+		if e := byPath[path]; e.Old != e.New {
+			edits = append(edits, e)
+		}
+	}
+	return edits
 }

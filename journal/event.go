@@ -60,6 +60,7 @@ var payloads = index(
 	PauseRequested{}, ResumeRequested{}, CancelRequested{}, MessageReceived{},
 	ModelRequested{}, ModelDelta{}, ModelReplied{}, ModelFailed{}, ModelInterrupted{}, AnswerReturned{}, FilesDropped{},
 	ToolStarted{}, ToolInterrupted{}, ToolProbing{}, ToolProbed{}, ToolYielded{}, ToolFinished{},
+	ContextSwapped{}, MemoryRecalled{}, MemoryCommitting{}, MemoryCommitted{},
 	PhaseEntered{}, StageRefreshed{}, StageFailed{}, CommitStarted{}, CommitFinished{},
 	ApprovalRequested{}, ApprovalAnswered{},
 )

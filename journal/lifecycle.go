@@ -28,8 +28,9 @@ type TaskCreated struct {
 	Branch string `json:"branch,omitzero"`
 	// Undoes makes this a task with no model, which only lands Stage: the edits
 	// that take back those of the task with this id.
-	Undoes string   `json:"undoes,omitzero"`
-	Stage  Snapshot `json:"stage,omitzero"`
+	Undoes string `json:"undoes,omitzero"`
+	// Stage also holds, on a branch, the edits that earlier turns have committed there.
+	Stage Snapshot `json:"stage,omitzero"`
 	// Warnings say what the task has to do without, such as a server that did not start.
 	Warnings []string `json:"warnings,omitempty"`
 }

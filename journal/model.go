@@ -12,6 +12,8 @@ type ModelRequested struct {
 	Model string `json:"model"`
 	// Heard is how many waiting messages joined the history for this request.
 	Heard int `json:"heard,omitzero"`
+	// Summary is set if the call summarises, and ends in [ContextSwapped].
+	Summary bool `json:"summary,omitzero"`
 }
 
 // ModelDelta is a piece of a reply in progress. If the attempt fails, its
@@ -36,6 +38,8 @@ type ModelFailed struct {
 	Kind  model.ErrorKind `json:"kind"`
 	Error string          `json:"error"`
 	Then  Recourse        `json:"then"`
+	// Room is how many tokens to stay within from now on, after MakeRoom.
+	Room int `json:"room,omitzero"`
 	// Backoff is how long to wait before another attempt, jitter included.
 	Backoff time.Duration `json:"backoff_ns,omitzero"`
 	// Spend is nil if the provider never began a reply.
@@ -45,11 +49,12 @@ type ModelFailed struct {
 // A Recourse is what a task does about a failed model call.
 type Recourse string
 
-// The recourses. Only Retry uses up one of the agent's retries.
+// The recourses. Only Retry and MakeRoom use up one of the agent's retries.
 const (
 	Retry    Recourse = "retry"
 	FallBack Recourse = "fall_back" // to the next model of its chain
 	Outlast  Recourse = "outlast"   // an outage that other tasks share
+	MakeRoom Recourse = "make_room" // in the window, which is smaller than it seemed
 	GiveUp   Recourse = "give_up"   // and escalate
 )
 

@@ -22,7 +22,8 @@ type StageRefreshed struct {
 type StageFailed struct {
 	Reason string `json:"reason"`
 	// Conflict is set if the cause is a person's edit.
-	Conflict bool `json:"conflict,omitzero"`
+	Conflict bool   `json:"conflict,omitzero"`
+	Spend    *Spend `json:"spend,omitzero"`
 }
 
 // CommitStarted is on disk before the first file lands. From here a task only
@@ -61,6 +62,8 @@ func (PhaseEntered) Type() Type { return Type{Name: "phase.entered", History: tr
 // Changes is what has become of a task's edits.
 type Changes struct {
 	Snapshot
+	// Sealed is set once the task has begun to commit anything, and can only go on.
+	Sealed bool `json:"sealed,omitzero"`
 	// Landing is set from [CommitStarted] on, and Landed from [CommitFinished].
 	Landing bool   `json:"landing,omitzero"`
 	Landed  bool   `json:"landed"`
@@ -76,12 +79,22 @@ func (c *Changes) Apply(p Payload) {
 		if p.Stage != nil {
 			c.Snapshot = *p.Stage
 		}
+	case ToolProbed:
+		if p.Stage != nil {
+			c.Snapshot = *p.Stage
+		}
 	case StageRefreshed:
 		c.Snapshot = p.Stage
 	case StageFailed:
-		c.Landing = false
+		c.Sealed, c.Landing = false, false
+	case MemoryCommitting:
+		c.Sealed = true
+	case MemoryCommitted:
+		c.Sealed = len(p.Stale) == 0
 	case CommitStarted:
-		c.Snapshot, c.Landing = p.Stage, true
+		c.Snapshot, c.Sealed, c.Landing = p.Stage, true, true
+	case TaskEnded:
+		c.Sealed, c.Landing = false, false
 	case CommitFinished:
 		c.Landed, c.Commit = true, p.Commit
 	}

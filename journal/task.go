@@ -136,7 +136,7 @@ const waitsForWorker = "waits for a worker"
 func (t *Task) hear(p Payload) error {
 	switch p := p.(type) {
 	case MessageReceived:
-		if t.Changes.Landing || t.Undoes != "" {
+		if t.Changes.Sealed || t.Undoes != "" {
 			return ErrLanding
 		}
 	case PauseRequested:

@@ -38,7 +38,9 @@ type ToolProbed struct {
 	Call    string  `json:"call"`
 	Tool    string  `json:"tool"`
 	Finding Finding `json:"finding"`
-	Detail  string  `json:"detail,omitzero"`
+	// Stage is the snapshot with what the call did there, unless it is known not to have happened.
+	Stage  *Snapshot `json:"stage,omitzero"`
+	Detail string    `json:"detail,omitzero"`
 }
 
 // A Finding is the result of a probe.
@@ -73,6 +75,9 @@ type ToolFinished struct {
 	Blob string `json:"blob,omitzero"`
 	// Untrusted is set if the output is other people's text.
 	Untrusted bool `json:"untrusted,omitzero"`
+	// Suspect holds words of untrusted output that look like an instruction.
+	Suspect string  `json:"suspect,omitzero"`
+	Memory  *Memory `json:"memory,omitzero"`
 	// Stage is the snapshot after a call that could write the stage.
 	Stage *Snapshot `json:"stage,omitzero"`
 	// Loads names the tools that the model sees from now on, having asked for them.

@@ -11,19 +11,46 @@ type Spend struct {
 	USD *float64 `json:"usd,omitzero"`
 }
 
+// Price returns the record of a call.
+func Price(info model.Info, reply model.Reply) Spend {
+	spend := Spend{Model: info.Name, Usage: reply.Usage}
+	switch {
+	case reply.Usage == nil:
+	case reply.USD != nil && (info.Price == nil || info.Price.Listed):
+		spend.USD = reply.USD
+	case info.Price != nil:
+		spend.USD = new(info.Price.Cost(*reply.Usage))
+	}
+	return spend
+}
+
 // Spent returns the ledger record that an event carries, if it has one.
 func Spent(p Payload) (Spend, bool) {
+	var spend *Spend
 	switch p := p.(type) {
 	case ModelReplied:
 		return p.Spend, true
 	case ModelInterrupted:
 		return p.Spend, true
 	case ModelFailed:
-		if p.Spend != nil {
-			return *p.Spend, true
+		spend = p.Spend
+	case ContextSwapped:
+		spend = p.Spend
+	case MemoryRecalled:
+		spend = p.Memory.Spend
+	case MemoryCommitted:
+		spend = p.Spend
+	case StageFailed:
+		spend = p.Spend
+	case ToolFinished:
+		if p.Memory != nil {
+			spend = p.Memory.Spend
 		}
 	}
-	return Spend{}, false
+	if spend == nil {
+		return Spend{}, false
+	}
+	return *spend, true
 }
 
 // Totals is a sum of ledger records.

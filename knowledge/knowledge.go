@@ -16,6 +16,7 @@ type Store interface {
 	// Read returns an entry, or [ErrNotFound].
 	Read(ctx context.Context, path string) (Entry, error)
 	// List returns up to limit entries under a folder, in order of path, from after a path.
+	// Here and in Neighbours, a limit of 0 is none.
 	List(ctx context.Context, folder, after string, limit int) ([]Entry, error)
 	// Search returns the passages that best match a query, best first.
 	Search(ctx context.Context, q Query) ([]Passage, error)
@@ -48,7 +49,7 @@ func (c *Conflict) Error() string { return "changed meanwhile: " + strings.Join(
 // folder is the start of a path, up to a slash, and "" holds everything.
 type Entry struct {
 	Path string `json:"path"`
-	// Version is never 0. It differs after every change, and never returns to an
+	// Version is never 0, and compares only for equality. It differs after every change, and never returns to an
 	// earlier value, even if the entry is deleted and written again.
 	Version int64  `json:"version,omitzero"`
 	Text    string `json:"text"`
@@ -97,6 +98,7 @@ type Query struct {
 	// Vector, if set, is the text's. Passages with a vector of the same length are
 	// ranked by it too, and the two rankings are fused.
 	Vector []float32
+	// Limit defaults to 10, and is at most 1,000.
 	Limit  int
 }
 

@@ -21,6 +21,8 @@ type Message struct {
 	Role Role   `json:"role,omitzero"`
 	Text string `json:"text,omitzero"`
 
+	// Pin is set on what a person said, which paging keeps. Drivers ignore it.
+	Pin int `json:"pin,omitzero"`
 	// Files are set only on user messages and results.
 	Files []File `json:"files,omitempty"`
 

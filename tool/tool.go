@@ -68,8 +68,8 @@ type Contract struct {
 	// Pinned keeps the tool in every request, even if the agent has so many that
 	// the model loads the others as it needs them.
 	Pinned bool `json:"pinned,omitzero"`
-	// Asks makes a call a question, whose result is a person's answer. See [AskUser].
-	Asks bool `json:"asks,omitzero"`
+	// Native marks a tool that the runtime itself carries out, such as [AskUser].
+	Native bool `json:"native,omitzero"`
 }
 
 // Shell lists the commands that need no approval, each as the words that it starts with.

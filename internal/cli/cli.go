@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/redis/go-redis/v9/logging"
 	"github.com/spf13/cobra"
 
 	"github.com/agentos/agentos"
@@ -47,6 +48,7 @@ type app struct {
 // Main runs the command line and returns its exit status.
 func Main() int {
 	a := &app{in: newInput(os.Stdin), out: newOutput(os.Stdout), err: newOutput(os.Stderr)}
+	logging.Disable() // the Redis client would repeat its errors on stderr
 	ctx := context.Background()
 	if u, err := user.Current(); err == nil {
 		ctx = agentos.As(ctx, u.Username)
@@ -98,7 +100,7 @@ Exit status: 0 done, 1 failed or cancelled, 2 bad usage or config, 3 waiting for
 	group("Set up", a.demoCommand(), a.initCommand(), a.checkCommand(), a.modelsCommand(), a.doctorCommand(), a.loginCommand())
 	group("Run", a.runCommand(), a.chatCommand(), a.resumeCommand(), a.sendCommand(), a.pauseCommand(), a.cancelCommand(), a.undoCommand())
 	group("Answer", a.verdictCommands()...)
-	group("Look", a.psCommand(), a.showCommand(), a.logsCommand(), a.diffCommand(), a.usageCommand())
+	group("Look", a.psCommand(), a.showCommand(), a.logsCommand(), a.diffCommand(), a.usageCommand(), a.memoryCommand())
 	return root
 }
 

@@ -60,6 +60,8 @@ func (a *app) waits(o *output, s agentos.Status) string {
 			offer("approve "+r.ID+" --retry", "if it did not")
 		case journal.Stuck:
 			offer("approve "+r.ID, "tries again, once the cause is fixed; or: reject, revise -m TEXT, escalate --model NAME")
+		case journal.Unsure:
+			offer("approve "+r.ID, "lets it stand; or: reject, revise -m TEXT")
 		case journal.Limit:
 			offer("approve "+r.ID, "grants as much again; or: reject, revise -m TEXT")
 		}
@@ -91,6 +93,18 @@ func summary(e journal.Event) string {
 		return "by " + d.Worker
 	case journal.TaskParked:
 		return string(d.State) + ": " + d.Reason
+	case journal.ContextSwapped:
+		text := fmt.Sprintf("made room, from about %s to %s: %s left", amount(int64(d.Before)), count(int64(d.After), "token"), count(int64(d.Left), "message"))
+		if d.Error != "" {
+			text += ", with no summary: " + d.Error
+		}
+		return text
+	case journal.MemoryRecalled:
+		return strings.TrimSpace("recalled " + count(int64(len(d.Memory.Passages)), "passage") + " " + d.Error)
+	case journal.MemoryCommitted:
+		if len(d.Stale) > 0 {
+			return "conflict on " + d.Stale[0].Name
+		}
 	case journal.PhaseEntered:
 		return "phase " + d.Name
 	case journal.StageRefreshed:
@@ -140,6 +154,9 @@ func summary(e journal.Event) string {
 	case journal.ToolProbed:
 		return strings.TrimSuffix(fmt.Sprintf("outcome of %s: %s, %s", d.Tool, strings.ReplaceAll(string(d.Finding), "_", " "), d.Detail), ", ")
 	case journal.ToolFinished:
+		if d.Suspect != "" {
+			return fmt.Sprintf("%s %s, and looks like an instruction (%q): %s", d.Tool, d.Outcome, d.Suspect, d.Output)
+		}
 		if d.Blob != "" {
 			return fmt.Sprintf("%s %s, whole in blob %s: %s", d.Tool, d.Outcome, d.Blob, d.Output)
 		}

@@ -90,6 +90,10 @@ func (p *progress) show(e journal.Event) {
 		for _, c := range d.Message.Calls {
 			p.calls = append(p.calls, flyingCall{Call: c})
 		}
+	case journal.MemoryRecalled:
+		if d.Text+d.Error != "" {
+			p.println(p.err.paint(cyan, "» ") + line(summary(e), 400))
+		}
 	case journal.ToolYielded:
 		p.calls = append(p.calls, flyingCall{Call: d.Inner})
 	case journal.ToolStarted:
@@ -104,7 +108,7 @@ func (p *progress) show(e journal.Event) {
 		p.calls = slices.DeleteFunc(p.calls, func(c flyingCall) bool { return c.ID == d.Call })
 	case journal.ModelFailed, journal.FilesDropped, journal.TaskDelayed, journal.ModelInterrupted, journal.AnswerReturned, journal.ToolInterrupted, journal.ToolProbed:
 		p.println(p.err.paint(yellow, "! ") + line(summary(e), 400))
-	case journal.MessageReceived, journal.PhaseEntered, journal.PauseRequested, journal.CancelRequested:
+	case journal.MessageReceived, journal.ContextSwapped, journal.PhaseEntered, journal.PauseRequested, journal.CancelRequested:
 		p.println(p.err.paint(cyan, "» ") + line(summary(e), 200))
 	}
 	p.draw()
@@ -123,6 +127,9 @@ func finishedCall(o *output, c model.Call, f journal.ToolFinished, began, ended 
 	text := callLabel(o, c)
 	if !began.IsZero() {
 		text += o.paint(dim, " · "+span(ended.Sub(began)))
+	}
+	if f.Suspect != "" {
+		text += o.paint(yellow, " · its output looks like an instruction: "+line(f.Suspect, 80))
 	}
 	if f.Outcome != journal.OK {
 		return o.paint(red, "✗ ") + text + " · " + line(f.Output, 200)

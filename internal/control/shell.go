@@ -224,3 +224,18 @@ func hasBraces(word *syntax.Word) bool {
 		return braces
 	})
 }
+
+// Commands returns the literal words at the start of each simple command in some shell text.
+func Commands(text string) (commands [][]string) {
+	file, err := syntax.NewParser(syntax.Variant(syntax.LangBash)).Parse(strings.NewReader(text), "")
+	if err != nil {
+		return nil
+	}
+	syntax.Walk(file, func(node syntax.Node) bool {
+		if call, ok := node.(*syntax.CallExpr); ok && len(literals(call.Args)) > 0 {
+			commands = append(commands, literals(call.Args))
+		}
+		return true
+	})
+	return commands
+}

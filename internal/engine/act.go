@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/agentos/agentos/internal/kernel"
+	"github.com/agentos/agentos/internal/paging"
 	"github.com/agentos/agentos/internal/scheduler"
 	"github.com/agentos/agentos/internal/workspace"
 	"github.com/agentos/agentos/journal"
@@ -90,9 +91,12 @@ func (w *worker) call(a kernel.Attempt) tool.Call {
 
 func (w *worker) launchTool(a kernel.Attempt, cause int64, deadline time.Time) {
 	t, call, stage := w.binding.Tools[a.Name], w.call(a), w.stage
-	if t.Run == nil && a.Name == kernel.ReadOutput.Name {
-		t = w.outputReader(a.Shown)
+	var learnt *journal.Memory
+	if a.Contract.Native {
+		t, learnt = w.native(a)
 	}
+	// The rest of a long result is as little to be trusted as any that the task has read.
+	untrusted := a.Contract.Untrusted || a.Contract.Native && learnt == nil && w.kernel.Untrusted
 	w.launch(&flight{cause: cause, precious: a.Contract.Effect == tool.Critical}, deadline, func(ctx context.Context) record {
 		began := time.Now()
 		var result tool.Result
@@ -106,9 +110,17 @@ func (w *worker) launchTool(a kernel.Attempt, cause int64, deadline time.Time) {
 		if err != nil && ctx.Err() != nil {
 			err = errors.Join(ctx.Err(), errCutShort)
 		}
-		return w.conclude(a, stage, result, err, time.Since(began))
+		event, blobs := w.outcome(a, result, err)
+		if f, ok := event.(journal.ToolFinished); ok {
+			if f.Memory, f.Untrusted = learnt, untrusted; untrusted {
+				f.Suspect = paging.Suspect(f.Output)
+			}
+			event = f
+		}
+		return w.conclude(a, stage, event, blobs, time.Since(began))
 	}, func(err error, returned <-chan struct{}) record {
-		concluded := w.conclude(a, nil, tool.Result{}, errors.Join(err, errCutShort), grace)
+		event, blobs := w.outcome(a, tool.Result{}, errors.Join(err, errCutShort))
+		concluded := w.conclude(a, nil, event, blobs, grace)
 		return func(cause int64) error {
 			if w.strays == nil {
 				w.strays = map[string]<-chan struct{}{}
@@ -123,8 +135,7 @@ func (w *worker) launchTool(a kernel.Attempt, cause int64, deadline time.Time) {
 var errCutShort = errors.New("cut short")
 
 // conclude prepares the event that ends an attempt, with what it did to a stage.
-func (w *worker) conclude(a kernel.Attempt, stage *workspace.Stage, result tool.Result, err error, took time.Duration) record {
-	event, blobs := w.outcome(a, result, err)
+func (w *worker) conclude(a kernel.Attempt, stage *workspace.Stage, event journal.Payload, blobs []journal.Blob, took time.Duration) record {
 	sound := !a.Writes
 	if f, ok := event.(journal.ToolFinished); ok && a.Writes && stage != nil && a.Name != journal.CheckTool {
 		var more []journal.Blob

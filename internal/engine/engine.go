@@ -17,6 +17,8 @@ import (
 
 	"github.com/agentos/agentos/internal/control"
 	"github.com/agentos/agentos/internal/kernel"
+	"github.com/agentos/agentos/internal/memory"
+	"github.com/agentos/agentos/internal/paging"
 	"github.com/agentos/agentos/internal/scheduler"
 	"github.com/agentos/agentos/journal"
 	"github.com/agentos/agentos/model"
@@ -36,6 +38,10 @@ type Binding struct {
 	// Models returns one model by name, or the agent's own chain for "".
 	Models func(name string) ([]model.Model, error)
 	Policy *control.Policy
+	// Memory opens the knowledge store, if that has not been done.
+	Memory   func(context.Context) (memory.Bank, error)
+	Eviction paging.Eviction
+	Layering paging.Layering
 	// Mask hides secrets in text that is about to be recorded.
 	Mask func(string) string
 	// Expand fills in the variables of text that is about to go to a model.
@@ -107,7 +113,7 @@ func (e *Engine) Close() {
 // claims it, and it runs in the background. The blobs are those that the event
 // names and the store may not have yet.
 func (e *Engine) Create(ctx context.Context, created journal.TaskCreated, drive bool, blobs ...journal.Blob) (string, error) {
-	id := strings.ToLower(rand.Text()[:12])
+	id := newID()
 	first := journal.Event{Task: id, Time: now(), Data: created}
 	if !drive || created.Follows != "" || created.Undoes != "" {
 		err := e.store.Append(ctx, journal.Append{Task: id, Events: []journal.Event{first}, Blobs: blobs})
@@ -133,6 +139,14 @@ func (e *Engine) Create(ctx context.Context, created journal.TaskCreated, drive 
 	}
 	go e.attend(s, w)
 	return id, nil
+}
+
+func newID() string { return strings.ToLower(rand.Text()[:12]) }
+
+// Charge records usage that no agent's task has, as a task of its own that has already ended.
+func (e *Engine) Charge(ctx context.Context, created journal.TaskCreated, spent journal.Payload) error {
+	ended := journal.TaskEnded{State: journal.Completed, Reason: "only a record of usage"}
+	return e.store.Append(ctx, journal.Append{Task: newID(), Events: stamp(0, []journal.Payload{created, journal.TaskClaimed{}, spent, ended})})
 }
 
 // Tell appends outside events to a task.

@@ -59,48 +59,54 @@ func (e *Engine) Program(ctx context.Context, hash string) (*kernel.Program, err
 	return e.Define(journal.Blob{Hash: hash, Data: data})
 }
 
-// fold brings the worker's kernel up to the end of a task's journal. It starts
-// from the task's checkpoint, or else from the first task of its thread.
-func (w *worker) fold(ctx context.Context, t journal.Task) error {
-	if ok, err := w.restore(ctx); err != nil {
-		return err
-	} else if ok {
-		return w.read(ctx, t.ID, w.apply)
-	}
-	thread := []string{t.ID}
-	for t.Follows != "" {
-		var err error
-		if t, err = w.store.Task(ctx, t.Follows); err != nil {
-			return fmt.Errorf("read an earlier turn: %w", err)
+// fold brings the worker's kernel up to the end of its task's journal. It starts
+// from the latest checkpoint of the task's thread, or else from its first task.
+func (w *worker) fold(ctx context.Context) error {
+	thread, err := w.thread(ctx, w.id, func(id string) bool { return w.restore(ctx, id) })
+	for i := 0; i < len(thread) && err == nil; i++ {
+		if i > 0 {
+			w.seq, w.pos = 0, 0
 		}
-		thread = append(thread, t.ID)
+		err = w.read(ctx, thread[i], w.apply)
 	}
-	for _, id := range slices.Backward(thread) {
-		w.seq, w.pos = 0, 0
-		if err := w.read(ctx, id, w.apply); err != nil {
-			return err
-		}
-	}
-	return nil
+	return err
 }
 
-// read passes a task's events after the worker's position to fn, and moves it past them.
-func (w *worker) read(ctx context.Context, id string, fn func(journal.Event) error) error {
-	for {
-		events, err := w.store.Events(ctx, journal.Query{Task: id, After: w.pos, Limit: page})
+// thread returns the tasks that lead up to one, oldest first, from the latest that enough accepts.
+func (e *Engine) thread(ctx context.Context, id string, enough func(id string) bool) (ids []string, _ error) {
+	for id != "" {
+		if ids = append(ids, id); enough(id) {
+			break
+		}
+		t, err := e.store.Task(ctx, id)
 		if err != nil {
+			return nil, fmt.Errorf("read an earlier turn: %w", err)
+		}
+		id = t.Follows
+	}
+	slices.Reverse(ids)
+	return ids, nil
+}
+
+// scan passes a task's events after a Pos to fn.
+func (e *Engine) scan(ctx context.Context, id string, after int64, fn func(journal.Event) error) error {
+	for {
+		events, err := e.store.Events(ctx, journal.Query{Task: id, After: after, Limit: page})
+		for i := 0; i < len(events) && err == nil; i++ {
+			after, err = events[i].Pos, fn(events[i])
+		}
+		if err != nil || len(events) < page {
 			return err
 		}
-		for _, e := range events {
-			if err := fn(e); err != nil {
-				return err
-			}
-			w.seq, w.pos = e.Seq, e.Pos
-		}
-		if len(events) < page {
-			return nil
-		}
 	}
+}
+
+// read is scan from the worker's position, which it moves on.
+func (w *worker) read(ctx context.Context, id string, fn func(journal.Event) error) error {
+	return w.scan(ctx, id, w.pos, func(e journal.Event) error {
+		w.seq, w.pos = e.Seq, e.Pos
+		return fn(e)
+	})
 }
 
 func (w *worker) apply(e journal.Event) error {
@@ -111,21 +117,19 @@ func (w *worker) apply(e journal.Event) error {
 	return nil
 }
 
-// restore starts from the task's checkpoint, if it has one that can be read.
-func (w *worker) restore(ctx context.Context) (bool, error) {
-	saved, err := w.store.Checkpoint(ctx, w.id)
-	if errors.Is(err, journal.ErrNotFound) {
-		return false, nil
-	} else if err != nil {
-		return false, err
+// restore starts from a task's checkpoint, if it has one that can be read.
+func (w *worker) restore(ctx context.Context, id string) bool {
+	saved, err := w.store.Checkpoint(ctx, id)
+	if err != nil {
+		return false
 	}
 	var c checkpoint
 	err = json.UnmarshalRead(flate.NewReader(bytes.NewReader(saved.State)), &c, json.RejectUnknownMembers(true))
 	if err != nil || c.Version != checkpointVersion || c.Kernel == nil {
-		return false, nil
+		return false
 	}
 	w.kernel, w.seq, w.pos = c.Kernel, saved.Seq, saved.Pos
-	return true, nil
+	return true
 }
 
 // checkpoint returns the kernel's state, and how many events to leave until the next.

@@ -24,6 +24,9 @@ func (w *worker) infer(c kernel.Infer) error {
 	if p == nil {
 		return nil
 	}
+	if room, crowded := w.crowded(c, p); crowded {
+		return w.swap(c, p, room)
+	}
 	info := p.Info()
 	requested := journal.ModelRequested{Step: c.Step, Model: info.Name, Heard: c.Heard}
 	if p.instant && time.Now().Before(w.due) {
@@ -48,7 +51,7 @@ func (w *worker) infer(c kernel.Infer) error {
 		began := time.Now()
 		var reply model.Reply
 		err := protect(func() (err error) { reply, err = conversation.Next(ctx, history, stream); return err })
-		spend, took := price(info, reply), time.Since(began)
+		spend, took := journal.Price(info, reply), time.Since(began)
 		if err != nil && ctx.Err() != nil {
 			return interrupted(spend)
 		}
@@ -57,20 +60,16 @@ func (w *worker) infer(c kernel.Infer) error {
 			w.note(cause, w.judge(c, p, reply, spend, err))
 			return nil
 		}
-	}, func(error, <-chan struct{}) record { return interrupted(price(info, model.Reply{})) })
+	}, func(error, <-chan struct{}) record { return interrupted(journal.Price(info, model.Reply{})) })
 	return nil
 }
 
-func price(info model.Info, reply model.Reply) journal.Spend {
-	spend := journal.Spend{Model: info.Name, Usage: reply.Usage}
-	switch {
-	case reply.Usage == nil:
-	case reply.USD != nil && (info.Price == nil || info.Price.Listed):
-		spend.USD = reply.USD
-	case info.Price != nil:
-		spend.USD = new(info.Price.Cost(*reply.Usage))
+// spent returns the record of a call that ended by itself, unless its provider never began a reply.
+func spent(info model.Info, reply model.Reply, err error) *journal.Spend {
+	if failure, _ := errors.AsType[*model.Error](err); err == nil || reply.Usage != nil || failure != nil && failure.Status == http.StatusOK {
+		return new(journal.Price(info, reply))
 	}
-	return spend
+	return nil
 }
 
 // judge returns the event that ends a model call.
@@ -85,9 +84,11 @@ func (w *worker) judge(c kernel.Infer, p *partner, reply model.Reply, spend jour
 	} else if !classified {
 		failure = &model.Error{Kind: model.Unavailable, Message: err.Error()}
 	}
-	failed := journal.ModelFailed{Model: spend.Model, Kind: failure.Kind, Error: w.clean(failure.Error())}
-	if err == nil || reply.Usage != nil || failure.Status == http.StatusOK {
-		failed.Spend = &spend
+	failed := journal.ModelFailed{Model: spend.Model, Kind: failure.Kind, Error: w.clean(failure.Error()), Spend: spent(p.Info(), reply, err)}
+	if failure.Kind == model.Overflow && w.kernel.CanShed() {
+		w.answered(p)
+		failed.Then, failed.Room = journal.MakeRoom, (w.kernel.Size+max(w.kernel.Extra, w.talk.promptTokens))*2/3
+		return failed
 	}
 	failed.Then, failed.Backoff = w.recourse(c, p, failure)
 	return failed

@@ -10,14 +10,18 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/agentos/agentos/internal/memory"
 	"github.com/agentos/agentos/journal"
 	"github.com/agentos/agentos/journal/sqlite"
+	"github.com/agentos/agentos/knowledge"
+	inmemory "github.com/agentos/agentos/knowledge/memory"
 	"github.com/agentos/agentos/model"
 	"github.com/agentos/agentos/model/script"
 	"github.com/agentos/agentos/tool"
 )
 
 // The tool appends to two files, so an attempt that is not put back after a crash shows twice.
+// A write to memory that was made twice would be a conflict, and the script would run out.
 func TestAStagedRunLandsOnceWhereverItCrashes(t *testing.T) {
 	home := t.TempDir()
 	store, err := sqlite.Open(home)
@@ -28,17 +32,17 @@ func TestAStagedRunLandsOnceWhereverItCrashes(t *testing.T) {
 	for n, crashed := 1, true; crashed; n++ {
 		crashed = false
 		for _, how := range []fate{dieBefore, dieAfter} {
-			dir := t.TempDir()
+			dir, known := t.TempDir(), inmemory.New()
 			w := &world{t: t, store: store, home: home, key: fmt.Sprint(n, how), meddle: func(i int, _ journal.Append) fate {
 				if i == n {
 					return how
 				}
 				return survive
-			}, bind: appender}
+			}, bind: func(*journal.Definition) (*Binding, error) { return appender(known), nil }}
 			grow := tool.Contract{Name: "grow", Effect: tool.Idempotent, Timeout: tool.DefaultTimeout, Input: []byte("{}")}
 			check := grow
 			check.Name = journal.CheckTool
-			w.def = journal.Definition{Steps: 9, Tools: []tool.Contract{grow}, Stage: &journal.Stage{Dir: dir, Check: &check}}
+			w.def = journal.Definition{Steps: 9, Name: "a", Tools: []tool.Contract{grow, tool.Remember().Contract}, Stage: &journal.Stage{Dir: dir, Check: &check}}
 			task, err := w.live(t.Context())
 			for errors.Is(err, errCrashed) {
 				crashed = true
@@ -46,7 +50,8 @@ func TestAStagedRunLandsOnceWhereverItCrashes(t *testing.T) {
 			}
 			a, _ := os.ReadFile(filepath.Join(dir, "a"))
 			b, _ := os.ReadFile(filepath.Join(dir, "b"))
-			if err != nil || task.State != journal.Completed || string(a)+string(b) != "xxxx" {
+			entries, _ := known.List(t.Context(), "", "", 9)
+			if err != nil || task.State != journal.Completed || len(entries) != 1 || string(a)+string(b) != "xxxx" {
 				row, _ := json.Marshal(task)
 				t.Fatalf("crash %d at append %d: %v, files %q and %q, task %s", how, n, err, a, b, row)
 			}
@@ -54,7 +59,7 @@ func TestAStagedRunLandsOnceWhereverItCrashes(t *testing.T) {
 	}
 }
 
-func appender(*journal.Definition) (*Binding, error) {
+func appender(known knowledge.Store) *Binding {
 	grow := tool.Tool{Run: func(_ context.Context, c tool.Call) (_ tool.Result, err error) {
 		for _, name := range []string{"a", "b"} {
 			path := filepath.Join(c.Stage.Dir, name)
@@ -63,8 +68,9 @@ func appender(*journal.Definition) (*Binding, error) {
 		}
 		return tool.Result{}, err
 	}}
+	bank := func(context.Context) (memory.Bank, error) { return memory.Bank{Store: known, Kinds: memory.Kinds}, nil }
 	same := func(text string) string { return text }
-	return &Binding{Tools: map[string]tool.Tool{"grow": grow, journal.CheckTool: grow}, Mask: same, Expand: same, Models: func(string) ([]model.Model, error) {
-		return []model.Model{script.New(script.Call("grow", "{}"), script.Call("grow", "{}"), script.Say("done"))}, nil
-	}}, nil
+	return &Binding{Tools: map[string]tool.Tool{"grow": grow, journal.CheckTool: grow}, Mask: same, Expand: same, Memory: bank, Models: func(string) ([]model.Model, error) {
+		return []model.Model{script.New(script.Call("grow", "{}"), script.Call("grow", "{}").And("remember", `{"path":"x","text":"y"}`), script.Say("done"))}, nil
+	}}
 }

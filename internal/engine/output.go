@@ -22,7 +22,7 @@ const maxReason = 1000
 // finished returns a call's result as the model will see it. Files, and text
 // that is too long for that, are kept in blobs.
 func (w *worker) finished(a kernel.Attempt, outcome journal.Outcome, result tool.Result) (journal.Payload, []journal.Blob) {
-	f := journal.ToolFinished{Call: a.ID, Tool: a.Name, Outcome: outcome, Output: w.clean(result.Text), Untrusted: a.Contract.Untrusted}
+	f := journal.ToolFinished{Call: a.ID, Tool: a.Name, Outcome: outcome, Output: w.clean(result.Text)}
 	var blobs []journal.Blob
 	if len(f.Output) > a.Shown {
 		blobs = append(blobs, journal.NewBlob([]byte(ends(f.Output, tool.MaxOutput, ""))))
@@ -70,7 +70,7 @@ func ends(text string, limit int, remark string) string {
 	return fmt.Sprintf("%s\n[… %d bytes left out%s …]\n%s", head, len(text)-len(head)-len(tail), remark, tail)
 }
 
-// outputReader returns [kernel.ReadOutput], which reads only this thread's own results.
+// outputReader returns [tool.ReadOutput], which reads only this thread's own results.
 func (w *worker) outputReader(shown int) tool.Tool {
 	own, noted := slices.Clone(w.kernel.Outputs), slices.Clip(w.blobs)
 	return tool.Tool{Run: func(_ context.Context, call tool.Call) (tool.Result, error) {

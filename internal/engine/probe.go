@@ -12,11 +12,22 @@ import (
 // only if the attempt could not still have been running when the probe began.
 func (w *worker) probe(p kernel.Probe) {
 	w.note(w.last(), journal.ToolProbing{Call: p.ID, Tool: p.Name})
+	// The evidence may be in the stage, so that must be as the attempt left it.
+	stage, lost := w.inspect()
 	t, call, stray := w.binding.Tools[p.Name], w.call(p.Attempt), w.strays[p.ID]
+	if stage != nil {
+		call.Stage = &stage.Stage
+	}
 	found := func(finding journal.Finding, detail string) record {
 		return func(cause int64) error {
-			w.note(cause, journal.ToolProbed{Call: p.ID, Tool: p.Name, Finding: finding, Detail: ends(w.clean(detail), maxReason, "")})
-			return nil
+			probed := journal.ToolProbed{Call: p.ID, Tool: p.Name, Finding: finding, Detail: ends(w.clean(detail), maxReason, "")}
+			if stage != nil && (finding == journal.Happened || finding == journal.Unknown) {
+				var kept journal.ToolFinished
+				blobs, _ := w.snapshot(stage, p.Attempt, &kept)
+				w.blobs, probed.Stage = append(w.blobs, blobs...), kept.Stage
+			}
+			w.note(cause, probed)
+			return w.flush() // before the stage is put back
 		}
 	}
 	w.launch(&flight{cause: w.last(), precious: true}, time.Now().Add(p.Contract.Timeout+grace), func(ctx context.Context) record {
@@ -36,6 +47,8 @@ func (w *worker) probe(p kernel.Probe) {
 			return found(journal.Unknown, "its probe cannot tell: "+err.Error())
 		case happened:
 			return found(journal.Happened, "")
+		case lost != nil:
+			return found(journal.Unknown, "its probe cannot tell: "+lost.Error())
 		case lingers:
 			return found(journal.Unknown, "it is still running")
 		case !over:

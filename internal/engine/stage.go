@@ -22,7 +22,7 @@ import (
 
 // Workspace returns the workspace of a definition's stage.
 func (e *Engine) Workspace(s *journal.Stage) workspace.Workspace {
-	return workspace.Workspace{Dir: s.Dir, Home: e.home, Share: s.Share}
+	return workspace.Workspace{Dir: s.Dir, Home: e.home, Share: s.Share, Omit: s.Omit}
 }
 
 // Edits reads the edits that a snapshot names.
@@ -61,6 +61,18 @@ func (w *worker) staged() bool {
 		w.stageFailed("its stage cannot be opened", err)
 	}
 	return err == nil
+}
+
+// inspect returns the task's stage, if it has one, with whatever an interrupted call did there.
+func (w *worker) inspect() (*workspace.Stage, error) {
+	if w.stage = nil; w.program.Stage == nil {
+		return nil, nil
+	}
+	edits, err := Edits(w.kernel.Stage.Snapshot, w.blob)
+	if err != nil {
+		return nil, err
+	}
+	return w.Workspace(w.program.Stage).Inspect(context.Background(), w.id, w.kernel.Tenant, edits, w.blob)
 }
 
 func (w *worker) stageFailed(what string, err error) {
@@ -163,11 +175,17 @@ func (w *worker) landEdits(c kernel.Land) error {
 		_, err = w.commit(journal.CommitStarted{Stage: w.kernel.Stage.Snapshot})
 		return err
 	case c.Branch != "":
-		finished.Commit, err = ws.Branch(ctx, c.Branch, w.id, w.kernel.Summary(), edits, w.blob)
+		var base []journal.Edit
+		if base, err = Edits(w.kernel.Stage.Base, w.blob); err == nil {
+			finished.Commit, err = ws.Branch(ctx, c.Branch, w.id, w.kernel.Summary(), journal.Since(base, edits), w.blob)
+		}
 	case c.Started:
 		err = ws.Finish(ctx, edits, w.blob)
 	default:
 		err = ws.Land(ctx, edits, w.blob, start)
+		if theirs, ok := errors.AsType[*workspace.Conflict](err); ok && c.Yield && !w.kernel.Stage.Landing {
+			err = ws.Land(ctx, slices.DeleteFunc(edits, func(e journal.Edit) bool { return slices.Contains(theirs.Paths, e.Path) }), w.blob, start)
+		}
 	}
 	_, conflict := errors.AsType[*workspace.Conflict](err)
 	switch {

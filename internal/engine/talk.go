@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/agentos/agentos/internal/paging"
 	"github.com/agentos/agentos/internal/scheduler"
 	"github.com/agentos/agentos/journal"
 	"github.com/agentos/agentos/model"
@@ -17,8 +18,10 @@ type talk struct {
 	name  string // what the chain was looked up by
 	chain []*partner
 	// history is the kernel's as drivers take it, with files and with legal tool names.
-	history []model.Message
-	edition int
+	history      []model.Message
+	prompt       *model.Prompt
+	promptTokens int
+	edition      int
 }
 
 // A partner is one model of a chain.
@@ -36,15 +39,27 @@ type partner struct {
 	hopeless bool
 }
 
+// renew starts over if the request has changed other than at its end.
+func (w *worker) renew() {
+	t := &w.talk
+	if t.prompt != nil && t.edition == w.kernel.Edition {
+		return
+	}
+	prompt := w.kernel.Prompt(w.program)
+	prompt.System = w.binding.Expand(prompt.System)
+	for i := range prompt.Tools {
+		prompt.Tools[i].Description = w.binding.Expand(prompt.Tools[i].Description)
+	}
+	t.history, t.prompt, t.promptTokens, t.edition = nil, &prompt, paging.EstimatePrompt(prompt), w.kernel.Edition
+	for _, p := range t.chain {
+		p.conversation = nil
+	}
+}
+
 // converse returns a model's conversation, and the history for its next call.
 func (w *worker) converse(p *partner) (model.Conversation, []model.Message, error) {
 	t := &w.talk
-	if t.edition != w.kernel.Edition {
-		t.history, t.edition = nil, w.kernel.Edition
-		for _, other := range t.chain {
-			other.conversation = nil
-		}
-	}
+	w.renew()
 	for _, m := range w.kernel.History[len(t.history):] {
 		m.Calls, m.Files = slices.Clone(m.Calls), slices.Clone(m.Files)
 		for i := range m.Calls {
@@ -59,12 +74,7 @@ func (w *worker) converse(p *partner) (model.Conversation, []model.Message, erro
 		t.history = append(t.history, m)
 	}
 	if p.conversation == nil {
-		prompt := w.kernel.Prompt(w.program)
-		prompt.System = w.binding.Expand(prompt.System)
-		for i := range prompt.Tools {
-			prompt.Tools[i].Description = w.binding.Expand(prompt.Tools[i].Description)
-		}
-		p.conversation = p.Open(prompt)
+		p.conversation = p.Open(*t.prompt)
 	}
 	return p.conversation, t.history, nil
 }

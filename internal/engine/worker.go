@@ -43,7 +43,7 @@ func (e *Engine) newWorker(ctx context.Context, s *session, t journal.Task) (*wo
 		return nil, err
 	}
 	binding := new(Binding)
-	if !t.Stopping && t.Undoes == "" && !t.Changes.Landing {
+	if (!t.Stopping || t.Changes.Sealed) && t.Undoes == "" && !t.Changes.Landing {
 		if binding, err = e.bind(&program.Definition); err != nil {
 			return nil, err
 		}
@@ -77,6 +77,10 @@ func (w *worker) loop() error {
 			w.probe(c)
 		case kernel.Refresh:
 			w.refresh(c)
+		case kernel.Recall:
+			w.recall(c)
+		case kernel.Memorise:
+			err = w.memorise(c)
 		case kernel.Land:
 			err = w.landEdits(c)
 		case kernel.Wait:

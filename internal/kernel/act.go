@@ -12,6 +12,7 @@ import (
 	"github.com/agentos/agentos/internal/suggest"
 	"github.com/agentos/agentos/journal"
 	"github.com/agentos/agentos/model"
+	"github.com/agentos/agentos/tool"
 )
 
 const (
@@ -27,12 +28,14 @@ const (
 // A call is one tool call on its way to a result.
 type call struct {
 	model.Call
-	Phase    phase
-	Approved string // who allowed it, if a person did
-	Attempts int
-	Deadline time.Time // of the latest attempt
-	Doubt    string    // why that attempt's outcome is unknown
-	Failed   bool      // that attempt itself went wrong, and not its worker
+	Phase     phase
+	Approved  string // who allowed it, if a person did
+	Attempts  int
+	Deadline  time.Time // of the latest attempt
+	Doubt     string    // why that attempt's outcome is unknown
+	Failed    bool      // that attempt itself went wrong, and not its worker
+	Pin       int       // set if its result is what a person said
+	Untrusted bool      // its result is, or draws on, other people's text
 	// Parent is the call that this is an inner call of, and Trail holds its own.
 	Parent  string
 	Trail   []Exchange
@@ -156,7 +159,7 @@ func (k *Kernel) gate(p *Program, g Gates, c *call) (allowed string, instead Com
 	switch {
 	case d.Action == control.Deny:
 		return "", c.finish(journal.Denied, "This call is denied by "+d.Reason+". Do not try to reach the same end another way.")
-	case t.Asks:
+	case t.Native && c.Name == tool.AskUser().Name:
 		var args struct {
 			Question string `json:"question"`
 		}

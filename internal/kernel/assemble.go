@@ -5,8 +5,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/agentos/agentos/internal/paging"
 	"github.com/agentos/agentos/journal"
 	"github.com/agentos/agentos/model"
+	"github.com/agentos/agentos/tool"
 )
 
 // system builds the part of a request that never changes. All else is appended
@@ -18,6 +20,12 @@ func (p *Program) system() string {
 	}
 	if p.Stage != nil {
 		parts = append(parts, p.stageRules())
+	}
+	if p.Recalls() {
+		parts = append(parts, citing)
+	}
+	if p.Recalls() || slices.ContainsFunc(p.Tools, func(t tool.Contract) bool { return t.Untrusted }) {
+		parts = append(parts, paging.Ranking)
 	}
 	if len(p.Phases) > 0 {
 		parts = append(parts, fmt.Sprintf("Your work has %s. A reply without calls ends one and begins the next.\n%s",
@@ -53,8 +61,27 @@ func (k *Kernel) assemble(p *Program) Command {
 		return k.request(journal.Limit, nil, "reached its limit of "+count(k.Granted+p.Steps, "step"))
 	case !k.Sleep.IsZero():
 		return k.await()
+	case len(k.Inbox) > 0 && !k.Memory.Recalled && p.Recalls():
+		return Recall{Query: k.Inbox[len(k.Inbox)-1].Text}
 	}
-	return Infer{Step: k.Step + 1, Heard: len(k.Inbox), Model: k.Model, Failures: k.Failures, Since: k.Since}
+	// All that waits is injected first. The engine then trims the history to the window of the model that it picks.
+	return Infer{
+		Step: k.Step + 1, Heard: len(k.Inbox), Model: k.Model, Failures: k.Failures, Since: k.Since,
+		Waiting: paging.Estimate(k.waiting(len(k.Inbox))...), Room: k.Room, MaySwap: !k.Swapped && k.CanShed(),
+	}
+}
+
+// waiting returns our notes, and so many messages of the inbox.
+func (k *Kernel) waiting(heard int) (messages []model.Message) {
+	for _, text := range k.Notes {
+		messages = append(messages, model.Message{Role: model.User, Text: text})
+	}
+	return append(messages, k.Inbox[:heard]...)
+}
+
+// CanShed reports whether the history holds anything that a swap could move out.
+func (k *Kernel) CanShed() bool {
+	return slices.ContainsFunc(k.History, func(m model.Message) bool { return m.Role == model.Assistant })
 }
 
 // assembled moves what was waiting to be heard into the history.
@@ -62,18 +89,17 @@ func (k *Kernel) assembled(r journal.ModelRequested) error {
 	if r.Heard > len(k.Inbox) || len(k.Calls) > 0 {
 		return fmt.Errorf("step %d began out of turn", r.Step)
 	}
-	for _, text := range k.Notes {
-		k.History = append(k.History, model.Message{Role: model.User, Text: text})
+	if k.Asking = (&asking{Model: r.Model}); r.Summary {
+		return nil
 	}
-	k.History = append(k.History, k.Inbox[:r.Heard]...)
+	k.Add(k.waiting(r.Heard)...)
 	k.Notes, k.Inbox, k.Answer = nil, k.Inbox[r.Heard:], nil
-	k.Stage.Fresh = false
-	k.Asking = &asking{Model: r.Model}
+	k.Stage.Fresh, k.Swapped, k.Memory.Recalled, k.Memory.Committed = false, false, false, false
 	return nil
 }
 
 func (k *Kernel) hear(text string) {
-	k.Inbox = append(k.Inbox, model.Message{Role: model.User, Text: text})
+	k.Inbox = append(k.Inbox, model.Message{Role: model.User, Text: text, Pin: k.Turn})
 }
 
 // unanswered returns the messages since the model's last reply.
@@ -98,6 +124,7 @@ func (k *Kernel) dropFiles(d journal.FilesDropped) {
 			latest[i].Files, latest[i].Text = nil, m.Text+"\nThe file could not be shown to you: "+d.Reason
 		}
 	}
+	k.Size = paging.Estimate(k.History...)
 }
 
 func count(n int, noun string) string {

@@ -22,6 +22,12 @@ type Infer struct {
 	Model string
 	// Failures counts the earlier attempts at this step that used a retry.
 	Failures int
+	// Waiting is how many tokens are about to join the history.
+	Waiting int
+	// Room, if set, is the most tokens that a request may have, whatever its model says.
+	Room int
+	// MaySwap is set if the engine should first make room, where that is needed.
+	MaySwap bool
 	// Since is when the first attempt at this step failed, if one has.
 	Since time.Time
 }
@@ -56,9 +62,17 @@ type Refresh struct {
 	Check bool
 }
 
+// Recall looks in memory for what bears on a message.
+type Recall struct{ Query string }
+
+// Memorise commits the task's writes to the knowledge store, once it is on record as having started to.
+type Memorise struct{ Started bool }
+
 // Land applies the task's edits to the workspace, or to its branch.
 type Land struct {
 	Branch string
+	// Yield leaves out the files on which an undo meets a person's edit.
+	Yield bool
 	// Started is set if an earlier worker may have landed some of them.
 	Started bool
 }
@@ -81,6 +95,8 @@ func (Run) command()       {}
 func (Probe) command()     {}
 func (Refresh) command()   {}
 func (Land) command()      {}
+func (Recall) command()    {}
+func (Memorise) command()  {}
 func (Wait) command()      {}
 func (Interrupt) command() {}
 func (Park) command()      {}

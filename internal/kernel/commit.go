@@ -6,14 +6,16 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/agentos/agentos/internal/paging"
 	"github.com/agentos/agentos/journal"
 	"github.com/agentos/agentos/model"
 )
 
 // An answer is a reply without calls, which ends the task if it passes.
 type answer struct {
-	Text string
-	Cut  bool // by the output limit
+	Text     string
+	Cut      bool // by the output limit
+	Accepted bool // by a person, although it has no evidence
 }
 
 // finished records a result. Once a step has them all they join the history, in
@@ -25,10 +27,15 @@ func (k *Kernel) finished(f journal.ToolFinished) error {
 			k.Unsure = append(k.Unsure, c.Name)
 		}
 		c.Phase, c.Outcome, c.Output, c.Files = done, f.Outcome, f.Output, f.Files
+		if c.Untrusted = c.Untrusted || f.Untrusted; c.Untrusted && c.Parent == "" {
+			c.Output = paging.Quarantine(c.Name, c.Output)
+		}
 		ended = *c
 	})
 	k.Claims, k.Untrusted = 0, k.Untrusted || f.Untrusted
-	k.loaded(f.Loads)
+	if k.loaded(f.Loads); f.Memory != nil {
+		k.remember(*f.Memory)
+	}
 	switch {
 	case ended.Parent == checking:
 		k.checked(f)
@@ -41,7 +48,7 @@ func (k *Kernel) finished(f journal.ToolFinished) error {
 		return err
 	}
 	for _, c := range k.Calls {
-		k.History = append(k.History, model.Message{Role: model.ToolResult, CallID: c.ID, Text: c.Output, Files: c.Files, Failed: c.Outcome != journal.OK})
+		k.Add(model.Message{Role: model.ToolResult, CallID: c.ID, Text: c.Output, Files: c.Files, Failed: c.Outcome != journal.OK, Pin: c.Pin})
 	}
 	if slices.ContainsFunc(k.Calls, func(c call) bool { return c.Outcome != journal.Invalid }) {
 		k.Repairs = 0
@@ -77,17 +84,22 @@ func (k *Kernel) commit(p *Program) Command {
 			Advice:  "Your answer does not fit the schema: " + err.Error() + ". Reply with only the corrected JSON.",
 		}}
 	}
+	if cmd := k.ground(p); cmd != nil {
+		return cmd
+	}
 	if cmd := k.verify(p); cmd != nil {
 		return cmd
 	}
 	return k.land(p)
 }
 
-// land applies the task's edits, if it has any, and then completes it.
+// land commits the task's writes and edits, if it has any, and then completes it.
 func (k *Kernel) land(p *Program) Command {
 	switch {
+	case (len(k.Memory.Writes) > 0 || p.Episodes) && !k.Memory.Committed && k.Stage.Undoes == "":
+		return Memorise{Started: k.Stage.Sealed}
 	case k.Stage.Files > 0 && !k.Stage.Landed:
-		return Land{Branch: k.Stage.Branch, Started: k.Stage.Landing}
+		return Land{Branch: k.Stage.Branch, Yield: k.Stage.Yield && k.Stage.Undoes != "", Started: k.Stage.Landing}
 	case k.Stage.Undoes != "":
 		output, _ := jsontext.AppendQuote(nil, "Took back the changes of "+k.Stage.Undoes+".") // an id is plain text
 		return End{State: journal.Completed, Reason: "undone", Output: output}

@@ -89,8 +89,10 @@ func (k *Kernel) shown(p *Program) (tools []model.Tool) {
 			show(t.Name)
 		}
 	}
-	if p.reader && len(k.Outputs) > 0 {
-		show(ReadOutput.Name)
+	for _, name := range p.implied {
+		if name == tool.ReadOutput().Name && len(k.Outputs) > 0 || name == tool.Recall().Name && k.Swaps > 0 {
+			show(name)
+		}
 	}
 	for _, name := range append([]string{loadTools}, k.Loaded...) {
 		if t, ok := p.tools[name]; ok && len(p.deferred) > 0 && !t.Pinned {
@@ -163,15 +165,6 @@ func (k *Kernel) entered(e journal.PhaseEntered) {
 	k.Phase++
 	k.Edition++
 	k.Answer, k.Notes = nil, append(k.Notes, e.Instructions)
-}
-
-// ReadOutput is the tool that reads the rest of a long result. The model sees it
-// once there is one, and the engine carries it out.
-var ReadOutput = tool.Contract{
-	Name: "read_output", Effect: tool.Read, Timeout: tool.DefaultTimeout,
-	Description: "Read a part of an earlier result that was too long to show whole.",
-	Input: []byte(`{"type":"object","properties":{"blob":{"type":"string"},"offset":{"type":"integer","minimum":0,` +
-		`"description":"The byte to start at."}},"required":["blob"]}`),
 }
 
 // maxOutputs is how many long results stay readable.

@@ -72,7 +72,8 @@ func (p *Program) accept(id, name string, args jsontext.Value) (model.Call, erro
 func (k *Kernel) replied(r journal.ModelReplied) {
 	k.Step++
 	k.Asking, k.Failures, k.Claims, k.Since = nil, 0, 0, time.Time{}
-	k.History = append(k.History, r.Message)
+	k.Add(r.Message)
+	k.Measure(r.Spend.Usage)
 	k.CallIDs += len(r.Message.Calls)
 	for _, c := range r.Message.Calls {
 		k.Calls = append(k.Calls, call{Call: c})
@@ -88,6 +89,9 @@ func (k *Kernel) failed(f journal.ModelFailed, at time.Time) {
 	k.Since = cmp.Or(k.Since, at)
 	switch f.Then {
 	case journal.Retry:
+		k.Failures++
+	case journal.MakeRoom:
+		k.Room = f.Room
 		k.Failures++
 	case journal.GiveUp:
 		k.Fatal = f.Kind

@@ -42,7 +42,7 @@ func (k *Kernel) yielded(y journal.ToolYielded) error {
 func (k *Kernel) resume(inner call, f journal.ToolFinished) error {
 	k.Calls = slices.DeleteFunc(k.Calls, func(c call) bool { return c.ID == inner.ID })
 	return k.update(inner.Parent, func(c *call) {
-		c.Phase = due
+		c.Phase, c.Untrusted = due, c.Untrusted || f.Untrusted
 		c.Trail = append(c.Trail, Exchange{tool.Inner{Tool: inner.Name, Args: inner.Args}, f.Outcome != journal.OK, f.Output, f.Blob})
 	})
 }

@@ -6,12 +6,11 @@
 package kernel
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/agentos/agentos/internal/control"
+	"github.com/agentos/agentos/internal/paging"
 	"github.com/agentos/agentos/journal"
 	"github.com/agentos/agentos/model"
 )
@@ -28,11 +27,13 @@ const maxClaims = 5
 // apply those before they are stored.
 type Kernel struct {
 	// These pass from a task to its follow-up.
-	History   []model.Message
+	paging.Context
 	Inbox     []model.Message // messages that the model has not heard yet
 	CallIDs   int             // how many ids have been given out
 	Loaded    []string        // the tools that the model has asked to see
 	Outputs   []string        // the blobs of the latest results that it has seen only in part
+	Room      int             // the most tokens to send, if a provider has refused more
+	Memory    Memory          // only its notes and passages pass on
 	Untrusted bool            // it has read other people's text
 
 	Task, Tenant string
@@ -46,6 +47,7 @@ type Kernel struct {
 	Step    int      // replies so far
 	Granted int      // the step from which the step limit counts
 	Notes   []string // our own advice, which the model hears at its next step
+	Swapped bool     // room has been made for the next request
 	Asking  *asking  // the model call in flight
 	Calls   []call   // the latest reply's calls, until all have results
 	Answer  *answer  // the latest reply, if it had no calls
@@ -81,7 +83,7 @@ func (k *Kernel) Next(p *Program, g Gates) Command {
 		return Record{lost}
 	}
 	switch {
-	case k.Stage.Landing:
+	case k.Stage.Sealed:
 		return k.land(p)
 	case k.Stop != nil:
 		return k.stop(p)
@@ -110,77 +112,6 @@ func (k *Kernel) Next(p *Program, g Gates) Command {
 	default:
 		return k.assemble(p)
 	}
-}
-
-// Apply folds in the task's next event. An error means that the journal is not
-// one that this machine could have produced.
-func (k *Kernel) Apply(e journal.Event) error {
-	k.Stage.Apply(e.Data)
-	switch p := e.Data.(type) {
-	case journal.TaskCreated:
-		input := model.Message{Role: model.User, Text: cmp.Or(p.Input, "Begin."), Files: p.Files}
-		*k = Kernel{
-			History: k.History, Inbox: append(k.Inbox, input), CallIDs: k.CallIDs, Loaded: k.Loaded, Outputs: k.Outputs, Untrusted: k.Untrusted,
-			Task: e.Task, Goal: input.Text, Tenant: p.Tenant, Vars: p.Vars, Model: p.Model,
-			Stage: stage{Changes: journal.Changes{Snapshot: p.Stage}, Branch: p.Branch, Undoes: p.Undoes},
-		}
-	case journal.TaskClaimed:
-		k.Claims++
-		k.lose()
-	case journal.TaskParked:
-		k.Claims = 0
-	case journal.TaskDelayed:
-		k.Sleep, k.Delay = p.Until, p.Reason
-	case journal.TimerFired:
-		k.Sleep = time.Time{}
-	case journal.TaskEnded:
-	case journal.PauseRequested:
-		k.Paused = true
-	case journal.ResumeRequested:
-		k.Paused = false
-	case journal.CancelRequested:
-		k.cancel(p)
-	case journal.MessageReceived:
-		k.hear(p.Text)
-	case journal.ApprovalRequested:
-		return k.requested(p.Request)
-	case journal.ApprovalAnswered:
-		return k.answered(p)
-	case journal.ModelRequested:
-		return k.assembled(p)
-	case journal.ModelReplied:
-		k.replied(p)
-	case journal.ModelFailed:
-		k.failed(p, e.Time)
-	case journal.ModelInterrupted:
-		k.Asking = nil
-	case journal.AnswerReturned:
-		k.returned(p)
-	case journal.FilesDropped:
-		k.dropFiles(p)
-	case journal.ToolStarted:
-		return k.update(p.Call, func(c *call) { c.start(p) })
-	case journal.ToolInterrupted:
-		return k.update(p.Call, func(c *call) { c.interrupt(p) })
-	case journal.ToolProbing:
-		return k.update(p.Call, func(c *call) { c.Phase = probing })
-	case journal.ToolProbed:
-		return k.update(p.Call, func(c *call) { k.probed(c, p) })
-	case journal.ToolYielded:
-		return k.yielded(p)
-	case journal.PhaseEntered:
-		k.entered(p)
-	case journal.StageRefreshed:
-		k.refreshed(p)
-	case journal.StageFailed:
-		k.Stage.Trouble, k.Stage.Conflict, k.Stage.Fresh = p.Reason, p.Conflict, false
-	case journal.CommitStarted, journal.CommitFinished:
-	case journal.ToolFinished:
-		return k.finished(p)
-	default:
-		return fmt.Errorf("an agent has no use for %s", p.Type().Name)
-	}
-	return nil
 }
 
 // busy reports whether a model call, a tool or a probe is in flight.

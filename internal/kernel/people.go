@@ -51,7 +51,13 @@ func (k *Kernel) answered(a journal.ApprovalAnswered) error {
 	case a.Verdict == journal.Reject:
 		k.Stop = cmp.Or(k.Stop, &stop{journal.Failed, because("rejected"+by(a.By), a.Message)})
 		return nil
+	case r.Kind == journal.Unsure && a.Verdict == journal.Approve:
+		k.Answer.Accepted = true
+		return nil
 	case isStuck(r):
+		if k.Room = 0; r.Kind == journal.Unsure && a.Message == "" {
+			k.Answer, k.Notes = nil, append(k.Notes, "The answer above cites no evidence. Look for some, and answer again.")
+		}
 		k.Failures, k.Repairs, k.Claims, k.Fatal, k.Since = 0, 0, 0, "", time.Time{}
 		k.Stage.Trouble, k.Stage.Failed, k.Stage.Yield = "", 0, k.Stage.Conflict && a.Verdict == journal.Revise
 		if r.Kind == journal.Limit {
@@ -63,6 +69,9 @@ func (k *Kernel) answered(a journal.ApprovalAnswered) error {
 		return nil
 	}
 	return k.update(r.Call, func(c *call) {
+		if a.Verdict == journal.Revise || r.Kind == journal.Question {
+			c.Pin = k.Turn
+		}
 		switch {
 		case a.Model != "":
 			c.settle(journal.Declined, because("This call did not run. A person has handed the task to you, to decide afresh", a.Message))

@@ -17,7 +17,7 @@ type Program struct {
 	tools    map[string]compiledTool
 	names    map[string]string // of tools, by the names that models know
 	deferred []tool.Contract   // those that the model sees only once it has loaded them
-	reader   bool              // it has [ReadOutput], and no tool of its own by that name
+	implied  []string          // tools that it does not list, and gets once it needs them
 	output   *schema.Schema
 }
 
@@ -33,8 +33,10 @@ func Compile(def journal.Definition) (*Program, error) {
 	if len(p.deferred) > 0 {
 		contracts = append(contracts, loader(p.deferred))
 	}
-	if !slices.ContainsFunc(contracts, func(c tool.Contract) bool { return c.Name == ReadOutput.Name }) {
-		contracts, p.reader = append(contracts, ReadOutput), true
+	for _, t := range []tool.Tool{tool.ReadOutput(), tool.Recall()} {
+		if !slices.ContainsFunc(contracts, func(c tool.Contract) bool { return c.Name == t.Name }) {
+			contracts, p.implied = append(contracts, t.Contract), append(p.implied, t.Name)
+		}
 	}
 	for _, contract := range contracts {
 		p.names[model.ToolName(contract.Name)] = contract.Name

@@ -12,6 +12,7 @@ import (
 // A stage is how far a task's edits are on their way to the workspace.
 type stage struct {
 	journal.Changes
+	Base           journal.Snapshot // the edits that it began with, which its branch already has
 	Branch, Undoes string
 
 	Fresh    bool // it has been refreshed since the model's last step

@@ -91,6 +91,9 @@ func bind(stmt *sqlite3.Stmt, i int, arg any) error {
 	case Text:
 		return stmt.BindRawText(i, v)
 	case []byte:
+		if len(v) == 0 {
+			return stmt.BindZeroBlob(i, 0) // nil would be NULL
+		}
 		return stmt.BindBlob(i, v)
 	case *float64:
 		if v == nil {

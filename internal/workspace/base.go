@@ -41,7 +41,7 @@ func (s *Stage) capture(ctx context.Context, o objects) error {
 	var shares sync.Map
 	start := time.Now()
 	w := walk{repo: s.repo, lenient: true, last: s.base, visit: func(n *node) (_ verdict, err error) {
-		if n.Mode == special || ignore.Secret(n.name) || n.path == s.site.own || strings.HasPrefix(n.name, tempPrefix) {
+		if n.Mode == special || ignore.Secret(n.name) || slices.Contains(s.site.Omit, n.path) || n.path == s.site.own || strings.HasPrefix(n.name, tempPrefix) {
 			return skip, nil
 		}
 		share := s.site.shares(n.path)

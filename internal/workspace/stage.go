@@ -35,6 +35,16 @@ type Stage struct {
 // workspace as it was when the task first came, or as it is now if that has been lost.
 // Ignored files that the same task made may still be there.
 func (w Workspace) Open(ctx context.Context, task, tenant string, edits []journal.Edit, blobs Blobs) (*Stage, error) {
+	return w.open(ctx, task, tenant, edits, blobs, false)
+}
+
+// Inspect is Open for a look at what an interrupted call did: it puts nothing
+// back, and fails if the folder that the call worked in is gone.
+func (w Workspace) Inspect(ctx context.Context, task, tenant string, edits []journal.Edit, blobs Blobs) (*Stage, error) {
+	return w.open(ctx, task, tenant, edits, blobs, true)
+}
+
+func (w Workspace) open(ctx context.Context, task, tenant string, edits []journal.Edit, blobs Blobs, asIs bool) (*Stage, error) {
 	w.Share = slices.Clone(w.Share)
 	for i, glob := range w.Share {
 		w.Share[i] = path.Clean(strings.TrimSuffix(glob, "/**"))
@@ -60,6 +70,14 @@ func (w Workspace) Open(ctx context.Context, task, tenant string, edits []journa
 		return nil, err
 	}
 	ready := names(s.slot, readyFile, task)
+	if asIs {
+		if _, err := os.Stat(s.Dir); err != nil || !ready || s.base == nil {
+			return nil, errors.New("the stage that it ran in is gone")
+		}
+		s.adopt(edits)
+		s.findReadable()
+		return s, nil
+	}
 	if err := s.reset(ctx, edits, !ready || s.base == nil, !ready); err != nil {
 		return nil, fmt.Errorf("open the stage: %w", err)
 	}
@@ -109,6 +127,11 @@ func (s *Stage) reset(ctx context.Context, edits []journal.Edit, rebase, purge b
 		err = attempt()
 		s.distrust = false
 	}
+	s.findReadable()
+	return err
+}
+
+func (s *Stage) findReadable() {
 	s.Readable = nil
 	if s.repo.top != "" {
 		s.Readable = append([]string{filepath.Join(s.slot, gitFolder)}, s.repo.objects...)
@@ -122,7 +145,6 @@ func (s *Stage) reset(ctx context.Context, edits []journal.Edit, rebase, purge b
 		}
 	}
 	slices.Sort(s.Readable)
-	return err
 }
 
 // adopt takes edits as the stage's own. A base that is newer than they are may have

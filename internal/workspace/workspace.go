@@ -27,6 +27,8 @@ type Blobs func(hash string) ([]byte, error)
 type Workspace struct {
 	// Dir is a git repository, a folder inside one, or neither.
 	Dir string
+	// Omit lists files, relative to Dir, that hold secrets and are never staged.
+	Omit []string
 	// Home is the state folder. It may lie inside Dir, and is never staged.
 	Home string
 	// Share has the globs of untracked folders and files that are present in a stage, but never land.

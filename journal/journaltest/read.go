@@ -65,11 +65,12 @@ func caches(s *suite) {
 	blob := journal.NewBlob([]byte(strings.Repeat("\x00\xff", 1<<20)))
 	for seq := int64(2); seq < 4; seq++ {
 		a := appending("a", seq, 1, step)
-		a.Blobs, a.Checkpoint = []journal.Blob{blob}, []byte{byte(seq)}
+		a.Blobs, a.Checkpoint = []journal.Blob{blob, journal.NewBlob(nil)}, []byte{byte(seq)}
 		s.is(s.Append(s.Context(), a), nil)
 		equal(s, must(s.Checkpoint(s.Context(), "a"))(s), journal.Checkpoint{Seq: seq + 1, Pos: a.Events[0].Pos, State: a.Checkpoint})
 	}
 	equal(s, slices.Equal(must(s.Blob(s.Context(), blob.Hash))(s), blob.Data), true)
+	equal(s, len(must(s.Blob(s.Context(), journal.NewBlob(nil).Hash))(s)), 0)
 }
 
 // rebuild throws seeded events at some tasks, whether or not they are legal,

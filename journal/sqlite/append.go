@@ -104,7 +104,7 @@ func (w *writer) save(before row, t journal.Task) (int64, error) {
 	default: // leaves the index pages clean
 		err = w.exec("UPDATE tasks SET row = ? WHERE n = ?", text(data), n)
 	}
-	if err == nil && t.State.Ended() {
+	if err == nil && t.State.Ended() && t.Follows == "" { // a thread's next turn starts from its checkpoint
 		err = w.exec("DELETE FROM checkpoints WHERE task = ?", n)
 	}
 	if t.State == journal.Running {
@@ -131,7 +131,7 @@ func (w *writer) insert(task int64, a journal.Append, data [][]byte) error {
 		}
 	}
 	for _, blob := range a.Blobs {
-		if err := w.exec("INSERT OR IGNORE INTO blobs (hash, data) VALUES (?, ?)", blob.Hash, blob.Data); err != nil {
+		if err := w.exec("INSERT INTO blobs (hash, data) VALUES (?, ?) ON CONFLICT (hash) DO NOTHING", blob.Hash, blob.Data); err != nil {
 			return err
 		}
 	}

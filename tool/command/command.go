@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -160,6 +161,9 @@ func (c Config) process(args []string, call tool.Call) process.Command {
 		if len(args) > 0 && isPath(args[0]) {
 			args = append([]string{c.abs(args[0])}, args[1:]...)
 		}
+		if len(args) > 1 && c.runsFromWorkspace(args[0], args[1], dir) {
+			args = slices.Concat(args[:1], []string{c.abs(args[1])}, args[2:])
+		}
 	}
 	return process.Command{
 		Args: args,
@@ -170,4 +174,18 @@ func (c Config) process(args []string, call tool.Call) process.Command {
 		// Without the newline, a shell's read fails and `set -e` ends the script.
 		Stdin: bytes.NewReader(fmt.Appendf(nil, "%s\n", []byte(call.Args))),
 	}
+}
+
+var importsNeighbours = regexp.MustCompile(`^(python[\d.]*|node|ruby|perl|php)$`)
+
+// runsFromWorkspace reports whether a program's first argument must name the
+// workspace's file: a script that would load the model's files from beside the
+// stage's copy, or one that the stage lacks.
+func (c Config) runsFromWorkspace(program, script, stage string) bool {
+	if info, err := os.Stat(c.abs(script)); err != nil || !info.Mode().IsRegular() {
+		return false
+	}
+	name := filepath.Base(program)
+	_, err := os.Stat(filepath.Join(stage, script))
+	return importsNeighbours.MatchString(name) || err != nil && strings.HasSuffix(name, "sh")
 }

@@ -1,0 +1,81 @@
+package config
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/agentos/agentos"
+	"github.com/agentos/agentos/journal"
+	"github.com/agentos/agentos/knowledge"
+	"github.com/agentos/agentos/knowledge/folder"
+	inmemory "github.com/agentos/agentos/knowledge/memory"
+	"github.com/agentos/agentos/knowledge/postgres"
+	"github.com/agentos/agentos/knowledge/redis"
+	"github.com/agentos/agentos/knowledge/sqlite"
+)
+
+type memorySpec struct {
+	Store      string `json:"store,omitzero"`
+	At         string `json:"at,omitzero"`
+	Embeddings string `json:"embeddings,omitzero"`
+}
+
+// memory returns the file's knowledge store. By default each workspace has its
+// own, so that two projects' agents of one name share nothing.
+func (b *builder) memory() (m agentos.Memory) {
+	store, where := b.Memory.Store, b.secret(b.Memory.At, "memory", "at")
+	switch {
+	case store == "memory":
+		where = b.dir()
+	case where == "" && (store == "" || store == "sqlite"):
+		where = filepath.Join(b.Home, "memory", journal.NewBlob([]byte(b.dir())).Hash+".db")
+	case where == "":
+		b.fail(at("memory"), errors.New("needs at: the store's folder or URL"))
+	case store == "" && strings.Contains(where, "://"):
+		b.fail(at("memory"), errors.New("needs store: redis or postgres"))
+	case store != "redis" && store != "postgres":
+		where = b.inWorkspace(where)
+	}
+	m.ID, m.Open = store+" "+where, func(ctx context.Context) (knowledge.Store, error) {
+		switch store {
+		case "memory":
+			return inmemory.New(), nil
+		case "folder":
+			return folder.Open(where)
+		case "redis":
+			return redis.Open(ctx, where)
+		case "postgres":
+			return postgres.Open(ctx, where)
+		}
+		if err := os.MkdirAll(filepath.Dir(where), 0o700); err != nil {
+			return nil, err
+		}
+		return sqlite.Open(where)
+	}
+	if b.Memory.Embeddings != "" {
+		m.Embedder = b.embedder(b.Memory.Embeddings)
+	}
+	return m
+}
+
+// storeFiles returns the store's own path, if it is a folder or a file that the config names.
+func (b *builder) storeFiles() []string {
+	if where := b.builder(b.file).text(b.Memory.At); where != "" && !strings.Contains(where, "://") {
+		return []string{b.inWorkspace(where)}
+	}
+	return nil
+}
+
+// Bare returns the config at a path with none of its agents, which is enough to reach its memory.
+func (l Loader) Bare(path string) (agentos.Config, error) {
+	f, err := read(path)
+	if err != nil {
+		return agentos.Config{}, err
+	}
+	b := l.builder(f)
+	cfg := b.config(nil)
+	return cfg, b.err()
+}

@@ -1,0 +1,92 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/agentos/agentos/internal/kernel"
+	"github.com/agentos/agentos/internal/paging"
+	"github.com/agentos/agentos/journal"
+	"github.com/agentos/agentos/model"
+)
+
+// summaryTimeout bounds a summary, since the task can go on without one.
+const summaryTimeout = 5 * time.Minute
+
+// crowded returns how many tokens the history may take beside the prompt and what
+// waits to be heard, if the next request would not fit a model's window.
+func (w *worker) crowded(c kernel.Infer, p *partner) (room int, crowded bool) {
+	room = paging.Room(p.Info())
+	if c.Room > 0 && (room == 0 || c.Room < room) {
+		room = c.Room
+	}
+	if room == 0 || !c.MaySwap {
+		return 0, false
+	}
+	k := w.kernel
+	if w.renew(); k.Measured {
+		room -= k.Extra
+	} else {
+		room -= w.talk.promptTokens
+	}
+	room -= c.Waiting
+	return room, k.Size > room
+}
+
+// swap makes room, with a summary from the model if anything leaves.
+func (w *worker) swap(c kernel.Infer, p *partner, room int) error {
+	k := w.kernel
+	plan := k.Plan(room, w.binding.Eviction)
+	finish := func(cause int64, summary string, spend *journal.Spend, err error) error {
+		swapped := plan.ContextSwapped
+		if swapped.Spend = spend; plan.Left > 0 {
+			added := paging.Topics(strings.ToValidUTF8(summary, "\uFFFD"), k.Step)
+			if err != nil || len(added) == 0 {
+				added = paging.Outline(plan.Leaving, k.Step)
+			}
+			swapped.Summaries = k.Layer(plan, slices.Concat(added, k.Memory.Notes), w.binding.Layering)
+		}
+		if err != nil {
+			swapped.Error = w.clean(err.Error())
+		}
+		after := k.Context
+		err = after.Swap(swapped, k.Untrusted)
+		swapped.Before, swapped.After = k.Size, after.Size
+		if err != nil {
+			return errors.Join(journal.ErrIllegal, err)
+		}
+		w.note(cause, swapped)
+		return nil
+	}
+	if plan.Budget < minSummary || !slices.ContainsFunc(plan.Leaving, func(m model.Message) bool { return m.Role == model.Assistant }) {
+		return finish(w.last(), "", nil, nil)
+	}
+
+	info := p.Info()
+	if ok, err := w.commit(journal.ModelRequested{Step: c.Step, Model: info.Name, Summary: true}); !ok {
+		return err
+	}
+	request := []model.Message{{Role: model.User, Text: paging.Transcript(plan.Leaving, room*3/4)}}
+	lost := func(error, <-chan struct{}) record {
+		return func(cause int64) error { return finish(cause, "", &journal.Spend{Model: info.Name}, errCutShort) }
+	}
+	w.launch(&flight{cause: w.last()}, time.Now().Add(summaryTimeout), func(ctx context.Context) record {
+		var reply model.Reply
+		err := protect(func() (err error) {
+			reply, err = p.Open(paging.Summariser).Next(ctx, request, func(model.Delta) {})
+			return err
+		})
+		spend := spent(info, reply, err)
+		if ctx.Err() != nil {
+			spend = new(journal.Price(info, reply))
+		}
+		return func(cause int64) error { return finish(cause, reply.Message.Text, spend, err) }
+	}, lost)
+	return nil
+}
+
+// minSummary is the fewest tokens that are worth a call to fill.
+const minSummary = 50

@@ -1,0 +1,103 @@
+package kernel
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/agentos/agentos/journal"
+	"github.com/agentos/agentos/model"
+)
+
+// Apply folds in the task's next event. An error means that the journal is not
+// one that this machine could have produced.
+func (k *Kernel) Apply(e journal.Event) error {
+	if _, first := e.Data.(journal.TaskCreated); !first {
+		k.Stage.Apply(e.Data)
+	}
+	switch p := e.Data.(type) {
+	case journal.TaskCreated:
+		k.created(e.Task, p)
+	case journal.TaskClaimed:
+		k.Claims++
+		k.lose()
+		k.Stage.Fresh = k.Stage.Fresh && (len(k.Calls) > 0 || k.Stage.Sealed) // people may have made edits since the check
+	case journal.TaskParked:
+		k.Claims = 0
+	case journal.TaskDelayed:
+		k.Sleep, k.Delay = p.Until, p.Reason
+	case journal.TimerFired:
+		k.Sleep = time.Time{}
+	case journal.TaskEnded:
+	case journal.PauseRequested:
+		k.Paused = true
+	case journal.ResumeRequested:
+		k.Paused = false
+	case journal.CancelRequested:
+		k.cancel(p)
+	case journal.MessageReceived:
+		k.hear(p.Text)
+	case journal.ApprovalRequested:
+		return k.requested(p.Request)
+	case journal.ApprovalAnswered:
+		return k.answered(p)
+	case journal.ModelRequested:
+		return k.assembled(p)
+	case journal.ModelReplied:
+		k.replied(p)
+	case journal.ModelFailed:
+		k.failed(p, e.Time)
+	case journal.ModelInterrupted:
+		k.Asking = nil
+	case journal.AnswerReturned:
+		k.returned(p)
+	case journal.FilesDropped:
+		k.dropFiles(p)
+	case journal.ToolStarted:
+		return k.update(p.Call, func(c *call) { c.start(p) })
+	case journal.ToolInterrupted:
+		return k.update(p.Call, func(c *call) { c.interrupt(p) })
+	case journal.ToolProbing:
+		return k.update(p.Call, func(c *call) { c.Phase = probing })
+	case journal.ToolProbed:
+		return k.update(p.Call, func(c *call) { k.probed(c, p) })
+	case journal.ToolYielded:
+		return k.yielded(p)
+	case journal.PhaseEntered:
+		k.entered(p)
+	case journal.StageRefreshed:
+		k.refreshed(p)
+	case journal.StageFailed:
+		k.Stage.Trouble, k.Stage.Conflict, k.Stage.Fresh = p.Reason, p.Conflict, false
+	case journal.ContextSwapped:
+		k.Asking, k.Swapped = nil, true
+		k.Edition++
+		return k.Swap(p, k.Untrusted)
+	case journal.MemoryRecalled:
+		k.recalled(p)
+	case journal.MemoryCommitted:
+		k.committed(p)
+	case journal.CommitStarted, journal.CommitFinished, journal.MemoryCommitting:
+	case journal.ToolFinished:
+		return k.finished(p)
+	default:
+		return fmt.Errorf("an agent has no use for %s", p.Type().Name)
+	}
+	return nil
+}
+
+// created starts a task, with what passes on from the one before it.
+func (k *Kernel) created(id string, p journal.TaskCreated) {
+	var notes []string
+	if k.Stage.Snapshot != k.Stage.Base && !k.Stage.Landed || len(k.Memory.Writes) > 0 {
+		notes = []string{"The last turn did not succeed, so its changes to files and to memory were discarded."}
+	}
+	k.Turn++
+	input := model.Message{Pin: k.Turn, Role: model.User, Text: cmp.Or(p.Input, "Begin."), Files: p.Files}
+	*k = Kernel{
+		Context: k.Context, Room: k.Room, Memory: Memory{Notes: k.Memory.Notes, Passages: k.Memory.Passages},
+		Inbox: append(k.Inbox, input), CallIDs: k.CallIDs, Loaded: k.Loaded, Outputs: k.Outputs, Untrusted: k.Untrusted,
+		Task: id, Goal: input.Text, Tenant: p.Tenant, Vars: p.Vars, Model: p.Model,
+		Stage: stage{Changes: journal.Changes{Snapshot: p.Stage}, Base: p.Stage, Branch: p.Branch, Undoes: p.Undoes}, Notes: notes,
+	}
+}
