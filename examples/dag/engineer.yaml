@@ -1,0 +1,2 @@
+- expect: no space left on device
+  text: The backup disk is full.

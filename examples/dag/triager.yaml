@@ -1,0 +1,2 @@
+- expect: backup failed
+  text: '{"severity": "low"}'

@@ -1,0 +1,2 @@
+- expect: Find what the release changes.
+  text: Search now works offline.

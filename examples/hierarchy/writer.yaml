@@ -1,0 +1,2 @@
+- expect: Search now works offline.
+  text: The new release searches with no network.
