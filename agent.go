@@ -23,7 +23,10 @@ type Agent struct {
 	Model model.Model
 	// Fallbacks are tried in order whenever the models before them fail, even in
 	// the middle of a tool turn.
-	Fallbacks    []model.Model
+	Fallbacks []model.Model
+	// Tiers, if set, are names for [Config.Models], from the cheapest up. A task starts
+	// at the last whose rule holds, or by its difficulty if none has one, and moves up when it fails.
+	Tiers        []journal.Tier
 	Instructions string
 	// Constraints are rules that every request carries word for word.
 	Constraints []string
@@ -76,19 +79,19 @@ type definedAgent struct {
 	Agent
 	def  journal.Definition
 	blob journal.Blob
+	// members are a workflow's agents, as each of its steps has them.
+	members map[string]*definedAgent
 }
 
 func (a Agent) define() (d *definedAgent, err error) {
 	switch {
 	case a.Name == "":
 		return nil, errors.New("an agent has no name")
-	case a.Model == nil || slices.Contains(a.Fallbacks, nil):
-		return nil, fmt.Errorf("agent %s has no model", a.Name)
 	case a.Steps < 0:
 		return nil, fmt.Errorf("agent %s has a negative step limit", a.Name)
 	}
 	d = &definedAgent{Agent: a, def: journal.Definition{
-		Name: a.Name, Instructions: a.Instructions, Constraints: a.Constraints, Output: a.Output, Phases: a.Phases, Grounded: a.Grounded, Episodes: a.Episodes,
+		Name: a.Name, Instructions: a.Instructions, Constraints: a.Constraints, Output: a.Output, Tiers: a.Tiers, Phases: a.Phases, Grounded: a.Grounded, Episodes: a.Episodes,
 		Steps: cmp.Or(a.Steps, 100), Retries: max(0, cmp.Or(a.Retries, 3)), Source: a.Source,
 	}}
 	for _, t := range a.Tools {
@@ -149,8 +152,8 @@ func complete(c tool.Contract) (tool.Contract, error) {
 	switch {
 	case !slices.Contains([]tool.Effect{tool.Read, tool.Idempotent, tool.Critical}, c.Effect):
 		return c, fmt.Errorf("effect %q is not read, idempotent or critical", c.Effect)
-	case c.Timeout < 0:
-		return c, errors.New("its timeout is negative")
+	case c.Timeout < 0 || c.Concurrency < 0:
+		return c, errors.New("its timeout or concurrency is negative")
 	case c.Rate != tool.Rate{} && (c.Rate.Calls <= 0 || c.Rate.Per <= 0):
 		return c, errors.New("its rate needs both a number of calls and a time")
 	}

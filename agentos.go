@@ -32,6 +32,11 @@ type Config struct {
 	// Agents are the agents that this process can start and drive. With none, it
 	// can still read, answer and cancel every run in Home.
 	Agents []Agent
+	// Workflows are started by name, like agents, and can use any of those.
+	Workflows []Workflow
+	// MaxRunning is how many tasks this process runs at once; 10,000 by default.
+	// Others wait their turn, and past MaxQueued of those, 100,000 by default, Start fails with [ErrFull].
+	MaxRunning, MaxQueued int
 	// Policy decides on each tool call. The first rule that matches wins; with
 	// none, critical calls wait for a person and all others are allowed.
 	Policy []Rule
@@ -64,7 +69,7 @@ type Origin struct {
 	// Expand fills in the variables in instructions and tool descriptions, which
 	// the journal keeps unexpanded.
 	Expand func(string) string
-	// Restore rebuilds an agent from its [Agent.Source], as the only agent of a config.
+	// Restore rebuilds an agent from its [Agent.Source], as the only agent or workflow of a config.
 	Restore func(source []byte) (Config, error)
 }
 
@@ -75,6 +80,8 @@ var (
 	// ErrElsewhere means that this process lacks a task's tools. The task is
 	// intact, and goes on in a process that has them.
 	ErrElsewhere = engine.ErrElsewhere
+	// ErrFull means that the queue is full, and that nothing was recorded.
+	ErrFull = engine.ErrFull
 	// ErrClosed means that the runtime has been drained or closed.
 	ErrClosed = engine.ErrClosed
 )
@@ -119,7 +126,8 @@ func Open(ctx context.Context, cfg Config) (*Runtime, error) {
 		return nil, err
 	}
 	c.stores = &stores{home: home, byID: map[string]knowledge.Store{}}
-	rt := &Runtime{catalogue: c, store: store, engine: engine.New(store, home, c.bind)}
+	limits := engine.Limits{Running: cmp.Or(cfg.MaxRunning, 10_000), Queued: cmp.Or(cfg.MaxQueued, 100_000)}
+	rt := &Runtime{catalogue: c, store: store, engine: engine.New(store, home, limits, c.bind)}
 	for _, a := range c.agents {
 		if _, err := rt.engine.Define(a.blob); err != nil {
 			return nil, errors.Join(invalidError{err}, rt.Close())

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -50,8 +51,20 @@ func newCatalogue(cfg Config) (c *catalogue, err error) {
 		if c.agents[a.Name] != nil {
 			return nil, fmt.Errorf("two agents are named %s", a.Name)
 		}
+		if a.Model == nil || slices.Contains(a.Fallbacks, nil) {
+			return nil, fmt.Errorf("agent %s has no model", a.Name)
+		}
 		if c.agents[a.Name], err = a.define(); err != nil {
 			return nil, err
+		}
+	}
+	agents := maps.Clone(c.agents)
+	for _, w := range cfg.Workflows {
+		if c.agents[w.Name] != nil {
+			return nil, fmt.Errorf("workflow %s has the name of an agent, or of another workflow", w.Name)
+		}
+		if c.agents[w.Name], err = w.define(agents); err != nil {
+			return nil, fmt.Errorf("workflow %s: %w", w.Name, err)
 		}
 	}
 	c.policy, err = control.Compile(cfg.Policy)
@@ -73,7 +86,12 @@ func (c *catalogue) bind(def *journal.Definition) (*engine.Binding, error) {
 	if err != nil {
 		return nil, invalidError{err}
 	}
-	agent := cfg.Agents[0]
+	var agent Agent
+	if def.Plan != nil {
+		agent = cfg.Workflows[0].asAgent()
+	} else {
+		agent = cfg.Agents[0]
+	}
 	if cfg.Origin.File == c.cfg.Origin.File {
 		// The program may have added rules, secrets and tools to what its file says.
 		cfg.Policy, cfg.Secrets = c.cfg.Policy, slices.Concat(cfg.Secrets, c.cfg.Secrets)
@@ -82,7 +100,7 @@ func (c *catalogue) bind(def *journal.Definition) (*engine.Binding, error) {
 			agent.Tools = slices.Concat(agent.Tools, local.Tools)
 		}
 	}
-	cfg.Agents = nil
+	cfg.Agents, cfg.Workflows = nil, nil
 	restored, err := newCatalogue(cfg)
 	if err != nil {
 		return nil, invalidError{err}
@@ -131,7 +149,7 @@ func (c *catalogue) binding(def *journal.Definition, a Agent) (*engine.Binding, 
 			m, err := c.cfg.Models(name)
 			return []model.Model{m}, err
 		}
-		if i := slices.IndexFunc(chain, func(m model.Model) bool { return m.Info().Name == name }); i >= 0 {
+		if i := slices.IndexFunc(chain, func(m model.Model) bool { return m != nil && m.Info().Name == name }); i >= 0 {
 			return chain[i : i+1], nil
 		}
 		return nil, fmt.Errorf("there is no model named %q: set Config.Models", name)

@@ -34,6 +34,8 @@ func (rt *Runtime) Undo(ctx context.Context, id string) (*Run, error) {
 	switch {
 	case err != nil:
 		return nil, err
+	case t.For != "":
+		return nil, invalid("%s is only a step of run %s, which lands as a whole", t.ID, t.Run)
 	case !t.Changes.Landed || t.Changes.Files == 0:
 		return nil, invalid("run %s has landed no changes, so there is nothing to take back", t.ID)
 	case t.Branch != "":

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/agentos/agentos/internal/engine"
+	"github.com/agentos/agentos/internal/suggest"
 	"github.com/agentos/agentos/journal"
 )
 
@@ -26,6 +28,9 @@ type Decision struct {
 	Message string
 	// All answers every open request except calls in doubt, and approves no question.
 	All bool
+	// Step is the step of a workflow that a revision has done again, with all that
+	// follow it. The default is the agent's that led to the request.
+	Step string
 	// To approve a call in doubt, say that it Happened, or that it did not and may Retry.
 	Happened, Retry bool
 	// An escalation passes the request to a Role, by default "admin", or declines
@@ -53,7 +58,11 @@ func (rt *Runtime) Decide(ctx context.Context, id string, d Decision) (*Run, err
 	if err != nil {
 		return nil, err
 	}
-	requests, err := choose(t, id, d)
+	s, err := rt.status(ctx, t)
+	if err != nil {
+		return nil, err
+	}
+	requests, err := choose(s.Task, id, d)
 	if err != nil {
 		return nil, err
 	}
@@ -71,18 +80,55 @@ func (rt *Runtime) Decide(ctx context.Context, id string, d Decision) (*Run, err
 	case d.Verdict == Escalate && d.Model == "":
 		answer.Role = cmp.Or(d.Role, "admin")
 	}
-	if err := rt.checkModel(ctx, t.Definition, d.Model); err != nil {
-		return nil, err
+	root := t
+	if t.Run != t.ID {
+		if root, err = rt.store.Task(ctx, t.Run); err != nil {
+			return nil, err
+		}
 	}
-	var events []journal.Payload
+	var appends []journal.Append
 	for _, r := range requests {
 		answer.Request = r.ID
-		events = append(events, answer)
+		more, err := rt.answering(ctx, root, answer, d.Step)
+		if appends = append(appends, more...); err != nil {
+			return nil, err
+		}
 	}
-	if t.Paused && answer.Role == "" {
-		events = append(events, journal.ResumeRequested{By: answer.By})
+	if root.Paused && answer.Role == "" {
+		appends = append(appends, engine.Telling(root, journal.ResumeRequested{By: answer.By})...)
 	}
-	return rt.drive(t.ID, rt.tell(ctx, t.ID, events...))
+	return rt.drive(root.ID, refusal(rt.store.Append(ctx, appends...)))
+}
+
+// answering returns the appends for one answer. To revise what has no model is to redo a step before it.
+func (rt *Runtime) answering(ctx context.Context, root journal.Task, answer journal.ApprovalAnswered, step string) ([]journal.Append, error) {
+	t, err := rt.find(ctx, answer.Request)
+	if err != nil {
+		return nil, err
+	}
+	modelless := t.Workflow || t.Solo || t.Undoes != ""
+	switch {
+	case answer.Model != "" && modelless:
+		return nil, invalid("request %s is not a model's, so no other model can take it over", answer.Request)
+	case step != "" && (answer.Verdict != Revise || !root.Workflow):
+		return nil, invalid("only a revision in a workflow takes a step")
+	}
+	appends := engine.Telling(t, answer)
+	if answer.Verdict == Revise && root.Workflow && (modelless || step != "") {
+		program, err := rt.engine.Program(ctx, root.Definition)
+		if err != nil {
+			return nil, err
+		}
+		var names []string
+		for _, s := range program.Plan.Steps {
+			names = append(names, s.Name)
+		}
+		if step != "" && !slices.Contains(names, step) {
+			return nil, invalid("unknown step %q: %s", step, suggest.Hint(step, names))
+		}
+		appends = append(appends, engine.Telling(root, journal.StepReopened{Step: step, Child: t.ID, Feedback: "A person asks for this to be done again: " + answer.Message})...)
+	}
+	return appends, rt.checkModel(ctx, t.Definition, answer.Model)
 }
 
 // choose returns the requests that a decision is about.
@@ -115,9 +161,12 @@ func choose(t journal.Task, id string, d Decision) (journal.Requests, error) {
 	return open, nil
 }
 
-// tell appends outside events, and blames the caller if the task refuses them.
-func (rt *Runtime) tell(ctx context.Context, task string, events ...journal.Payload) error {
-	err := rt.engine.Tell(ctx, task, events...)
+func (rt *Runtime) tell(ctx context.Context, t journal.Task, events ...journal.Payload) error {
+	return refusal(rt.engine.Tell(ctx, t, events...))
+}
+
+// refusal blames the caller for outside events that a task refuses.
+func refusal(err error) error {
 	if errors.Is(err, journal.ErrAnswer) || errors.Is(err, journal.ErrEnded) {
 		return invalidError{err}
 	}

@@ -34,6 +34,8 @@ var layers = []struct {
 	{packages: "model/internal/* sandbox/internal/* knowledge/internal/* internal/ignore internal/process internal/sqlite internal/yamlfile"},
 	{packages: "internal/kernel", pure: true},
 	{packages: "internal/control internal/paging", pure: true},
+	{packages: "workflow", pure: true},
+	{packages: "internal/expr", pure: true},
 	{packages: "journal", pure: true},
 	{packages: "tool", pure: true},
 	{packages: "model sandbox knowledge", pure: true},

@@ -29,10 +29,10 @@ func (rt *Runtime) drive(id string, err error) (*Run, error) {
 	return rt.handle(id, err)
 }
 
-// Find returns the run that has an id, or a unique part of one.
+// Find returns the run that has an id, or a unique part of one. A child's id finds its run.
 func (rt *Runtime) Find(ctx context.Context, id string) (*Run, error) {
 	t, err := rt.find(ctx, id)
-	return rt.handle(t.ID, err)
+	return rt.handle(t.Run, err)
 }
 
 // Status returns the run as it is now.
@@ -52,7 +52,10 @@ func (r *Run) Wait(ctx context.Context) (Status, error) { return r.WaitUntil(ctx
 // WaitUntil is Wait for another condition. It also returns when the run ends.
 func (r *Run) WaitUntil(ctx context.Context, enough func(Status) bool) (Status, error) {
 	t, err := r.rt.engine.Wait(ctx, r.ID, func(t journal.Task) bool { return enough(Status{Task: t}) })
-	return Status{Task: t}, err
+	if err != nil || t.Spawned == 0 {
+		return Status{Task: t}, err
+	}
+	return r.rt.status(ctx, t)
 }
 
 // Events yields the run's events from the first, with the model's text as it

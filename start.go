@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/agentos/agentos/internal/engine"
 	"github.com/agentos/agentos/internal/suggest"
@@ -47,6 +48,12 @@ func WithFile(name string, data []byte) Option {
 	return func(c *journal.TaskCreated) { c.Files = append(c.Files, model.File{Name: name, Data: data}) }
 }
 
+// WithPriority says how soon the run gets what tasks share.
+func WithPriority(p journal.Priority) Option { return func(c *journal.TaskCreated) { c.Priority = p } }
+
+// WithDeadline says when the result is wanted. It orders the run among those of its priority, and does not stop it.
+func WithDeadline(t time.Time) Option { return func(c *journal.TaskCreated) { c.Deadline = t.UTC() } }
+
 // WithBranch commits the run's edits to a git branch, and leaves the working tree alone.
 func WithBranch(name string) Option { return func(c *journal.TaskCreated) { c.Branch = name } }
 
@@ -54,14 +61,14 @@ func WithBranch(name string) Option { return func(c *journal.TaskCreated) { c.Br
 // the ended task that has this id.
 func After(id string) Option { return func(c *journal.TaskCreated) { c.Follows = id } }
 
-// Start records a run of an agent and drives it in the background. Once Start
+// Start records a run of an agent or a workflow, and drives it in the background. Once Start
 // has returned, the run is on disk; ctx does not bound it.
 func (rt *Runtime) Start(ctx context.Context, agent, input string, options ...Option) (*Run, error) {
 	a := rt.agents[agent]
 	if a == nil {
-		return nil, invalid("there is no agent named %q: %s", agent, suggest.Hint(agent, slices.Collect(maps.Keys(rt.agents))))
+		return nil, invalid("there is no agent or workflow named %q: %s", agent, suggest.Hint(agent, slices.Collect(maps.Keys(rt.agents))))
 	}
-	created := journal.TaskCreated{Name: agent, Definition: a.blob.Hash, Origin: rt.cfg.Origin.File}
+	created := journal.TaskCreated{Name: agent, Definition: a.blob.Hash, Origin: rt.cfg.Origin.File, Workflow: a.def.Plan != nil}
 	for _, option := range options {
 		option(&created)
 	}
@@ -78,12 +85,12 @@ func (rt *Runtime) Start(ctx context.Context, agent, input string, options ...Op
 	if err != nil {
 		return nil, err
 	}
-	definition, warnings, err := rt.withSets(ctx, a)
+	definitions, warnings, err := rt.definitions(ctx, a)
 	if err != nil {
 		return nil, err
 	}
-	created.Definition, created.Warnings = definition.Hash, warnings
-	id, err := rt.engine.Create(ctx, created, !rt.cfg.Detached, append(blobs, definition)...)
+	created.Definition, created.Warnings = definitions[0].Hash, warnings
+	id, err := rt.engine.Create(ctx, created, !rt.cfg.Detached, append(blobs, definitions...)...)
 	if errors.Is(err, journal.ErrDuplicate) {
 		if run, err := rt.keyed(ctx, created); run != nil || err != nil {
 			return run, err
@@ -122,6 +129,12 @@ func storeFiles(files []model.File) ([]journal.Blob, error) {
 func (rt *Runtime) complete(ctx context.Context, c *journal.TaskCreated, input string) (err error) {
 	if c.Input, err = rt.admit(ctx, c.Definition, input); err != nil {
 		return err
+	}
+	if !slices.Contains([]journal.Priority{"", journal.Interactive, journal.Batch, journal.Housekeeping}, c.Priority) {
+		return invalid("a priority is interactive, batch or housekeeping, not %q", c.Priority)
+	}
+	if c.Workflow && (c.Files != nil || c.Model != "" || c.Follows != "") {
+		return invalid("a workflow takes no file, no model and no earlier turn")
 	}
 	if c.Tenant == "" {
 		c.Tenant = DefaultTenant

@@ -15,12 +15,13 @@ import (
 type Status struct {
 	journal.Task
 	// Orphaned is set if the run is marked as running but its worker has died.
-	Orphaned bool     `json:"orphaned,omitzero"`
+	Orphaned bool `json:"orphaned,omitzero"`
+	// Children are a workflow's, oldest first. Its usage, requests and position include theirs.
 	Children []Status `json:"children"`
 }
 
 // NeedsPerson reports whether the run will not go on until someone acts.
-func (s Status) NeedsPerson() bool { return s.State.Parked() && s.Until.IsZero() }
+func (s Status) NeedsPerson() bool { return s.State.Parked() && (s.Person || s.Until.IsZero()) }
 
 // Text returns the answer: the text itself, or JSON if the agent has an output schema.
 func (s Status) Text() string {
@@ -42,11 +43,23 @@ func (rt *Runtime) status(ctx context.Context, t journal.Task) (Status, error) {
 			s.Reason = "its worker died, so it waits to be resumed"
 		}
 	}
-	return s, nil
+	if t.Spawned == 0 {
+		return s, nil
+	}
+	tasks, err := rt.store.Tasks(ctx, journal.Filter{Run: t.ID})
+	for _, child := range slices.Backward(tasks) {
+		if child.ID != t.ID {
+			orphaned := child.State == journal.Running && s.Orphaned
+			s.Children = append(s.Children, Status{Task: child, Orphaned: orphaned})
+			s.Usage, s.Requests, s.Pos = s.Usage.Plus(child.Usage), append(s.Requests, child.Requests...), max(s.Pos, child.Pos)
+		}
+	}
+	return s, err
 }
 
 // Runs lists the runs that match a filter, newest first.
 func (rt *Runtime) Runs(ctx context.Context, f journal.Filter) ([]Status, error) {
+	f.Roots = true
 	tasks, err := rt.store.Tasks(ctx, f)
 	if err != nil {
 		return nil, err

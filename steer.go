@@ -28,7 +28,11 @@ func (rt *Runtime) Send(ctx context.Context, id, text string) (*Run, Delivery, e
 	if strings.TrimSpace(text) == "" {
 		return nil, Queued, invalid("the message is empty")
 	}
-	for _, r := range t.Requests {
+	s, err := rt.status(ctx, t)
+	if err != nil {
+		return nil, Queued, err
+	}
+	for _, r := range s.Requests {
 		if r.Kind == journal.Question {
 			run, err := rt.Decide(ctx, r.ID, Decision{Verdict: Approve, Message: text})
 			return run, Answered, err
@@ -37,8 +41,13 @@ func (rt *Runtime) Send(ctx context.Context, id, text string) (*Run, Delivery, e
 	if text, err = rt.admit(ctx, t.Definition, text); err != nil {
 		return nil, Queued, err
 	}
-	delivery, id := Queued, t.ID
-	err = rt.engine.Tell(ctx, t.ID, journal.MessageReceived{Text: text, By: actor(ctx)})
+	delivery, id := Queued, t.Run
+	err = rt.engine.Tell(ctx, t, journal.MessageReceived{Text: text, By: actor(ctx)})
+	for i := 0; i < len(s.Children) && err == nil; i++ {
+		if child := s.Children[i]; !child.State.Ended() && !child.Solo {
+			_ = rt.engine.Tell(ctx, child.Task, journal.MessageReceived{Text: text, By: actor(ctx)}) // it may have just ended
+		}
+	}
 	if errors.Is(err, journal.ErrEnded) {
 		delivery = FollowedUp
 		id, err = rt.followUp(ctx, t.ID, text)
@@ -76,8 +85,8 @@ func (rt *Runtime) created(ctx context.Context, id string) (journal.TaskCreated,
 // follow makes a task the next turn after another. The working tree lacks what
 // that has committed to their branch, so the new stage starts with it.
 func (rt *Runtime) follow(ctx context.Context, c *journal.TaskCreated, before journal.Task) error {
-	if before.Undoes != "" || before.Definition == "" {
-		return invalid("task %s has no model, so nothing can follow it", before.ID)
+	if before.Undoes != "" || before.Definition == "" || before.Workflow || before.For != "" {
+		return invalid("task %s is not an agent's own run, so nothing can follow it", before.ID)
 	}
 	if c.Follows = before.ID; c.Branch == "" || c.Branch != before.Branch {
 		return nil
@@ -95,16 +104,16 @@ func (rt *Runtime) Pause(ctx context.Context, id string) (*Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	return rt.handle(t.ID, rt.tell(ctx, t.ID, journal.PauseRequested{By: actor(ctx)}))
+	return rt.handle(t.Run, rt.tell(ctx, t, journal.PauseRequested{By: actor(ctx)}))
 }
 
 // Resume ends a run's pause, if it has one, and drives it on.
 func (rt *Runtime) Resume(ctx context.Context, id string) (*Run, error) {
 	t, err := rt.find(ctx, id)
 	if err == nil && t.Paused {
-		err = rt.tell(ctx, t.ID, journal.ResumeRequested{By: actor(ctx)})
+		err = rt.tell(ctx, t, journal.ResumeRequested{By: actor(ctx)})
 	}
-	return rt.drive(t.ID, err)
+	return rt.drive(t.Run, err)
 }
 
 // Cancel stops a run now and for good, its processes included. Any process can
@@ -112,9 +121,9 @@ func (rt *Runtime) Resume(ctx context.Context, id string) (*Run, error) {
 func (rt *Runtime) Cancel(ctx context.Context, id string) (*Run, error) {
 	t, err := rt.find(ctx, id)
 	if err == nil && t.State != journal.Cancelled {
-		if err = rt.tell(ctx, t.ID, journal.CancelRequested{By: actor(ctx)}); err == nil {
-			rt.engine.Drive(t.ID)
+		if err = rt.tell(ctx, t, journal.CancelRequested{By: actor(ctx)}); err == nil {
+			rt.engine.Drive(t.Run)
 		}
 	}
-	return rt.handle(t.ID, err)
+	return rt.handle(t.Run, err)
 }

@@ -64,10 +64,15 @@ func (b *builder) hide(value string, atLeast int) {
 	}
 }
 
-func (b *builder) config(agents []string) agentos.Config {
+func (b *builder) config(names []string) agentos.Config {
 	cfg := b.Empty()
-	for _, name := range agents {
-		cfg.Agents = append(cfg.Agents, b.agent(name))
+	cfg.MaxRunning, cfg.MaxQueued = b.Limits.Running, b.Limits.Queued
+	for _, name := range names {
+		if _, ok := b.Workflows[name]; ok {
+			cfg.Workflows = append(cfg.Workflows, b.workflow(name))
+		} else {
+			cfg.Agents = append(cfg.Agents, b.agent(name))
+		}
 	}
 	for i, rule := range b.Policy {
 		rule.When = b.text(rule.When, "policy", strconv.Itoa(i), "when")
@@ -108,7 +113,11 @@ func (b *builder) fileSecrets() []string {
 func (b *builder) agent(name string) agentos.Agent {
 	spec := b.Agents[name]
 	if b.Model != "" {
-		spec.Model = chain{b.Model}
+		spec.Model, spec.Tiers = chain{b.Model}, nil
+	}
+	for _, tier := range spec.Tiers {
+		b.model(tier.Model)
+		spec.Model = append(chain{}, spec.Tiers[0].Model)
 	}
 	var models []model.Model
 	for _, m := range spec.Model {
@@ -116,7 +125,7 @@ func (b *builder) agent(name string) agentos.Agent {
 	}
 	a := agentos.Agent{
 		Name: name, Model: models[0], Fallbacks: models[1:], Instructions: spec.Instructions, Constraints: spec.Constraints,
-		Output: spec.Output, Steps: spec.Budget.Steps, Grounded: spec.Grounding == "required", Episodes: spec.Episodes,
+		Output: spec.Output, Tiers: spec.Tiers, Steps: spec.Budget.Steps, Grounded: spec.Grounding == "required", Episodes: spec.Episodes,
 	}
 	if spec.Retries != nil {
 		a.Retries = cmp.Or(*spec.Retries, agentos.NoRetries)

@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/agentos/agentos/internal/control"
+	"github.com/agentos/agentos/internal/expr"
 	"github.com/agentos/agentos/internal/schema"
 	"github.com/agentos/agentos/internal/suggest"
 	"github.com/agentos/agentos/internal/yamlfile"
@@ -53,6 +54,19 @@ func (f *file) check() error {
 		for i, t := range a.Tools {
 			fail(at("agents", name, "tools", strconv.Itoa(i)), known("tool", t, tools))
 		}
+		if _, twice := f.Workflows[name]; twice {
+			fail(at("workflows", name), errors.New("an agent has that name"))
+		}
+		if (a.Model == nil) == (a.Tiers == nil) {
+			fail(at("agents", name), errors.New("needs model, or else tiers"))
+		}
+		for i, tier := range a.Tiers {
+			_, err := f.modelSpec(tier.Model)
+			if tier.When != "" && err == nil {
+				_, err = expr.Compile(tier.When)
+			}
+			fail(at("agents", name, "tiers", strconv.Itoa(i)), err)
+		}
 		for i, entry := range a.Shell.Allow {
 			fail(at("agents", name, "shell", "allow", strconv.Itoa(i)), control.CheckAllow(entry))
 		}
@@ -92,7 +106,7 @@ func (f *file) check() error {
 			fail(path, misspelt("tool", name, tools))
 		}
 		for _, name := range condition.Literals("agent") {
-			fail(path, misspelt("agent", name, slices.Collect(maps.Keys(f.Agents))))
+			fail(path, misspelt("agent", name, slices.AppendSeq(slices.Collect(maps.Keys(f.Agents)), maps.Keys(f.Workflows))))
 		}
 		for _, name := range condition.Literals("tool.effect") {
 			fail(path, known("effect", name, []string{string(tool.Read), string(tool.Idempotent), string(tool.Critical)}))
@@ -110,8 +124,8 @@ func (t toolSpec) check() error {
 		return errors.New("effects is for an MCP server: a command has one effect")
 	case s == nil:
 		return nil
-	case t.Input != nil || t.Effect != "" || t.Probe != nil || t.Env != nil || t.Serial:
-		return errors.New("an MCP server takes effects, and env under mcp; input, effect, probe, serial and env are for a command")
+	case t.Input != nil || t.Effect != "" || t.Probe != nil || t.Env != nil || t.Serial || t.Undo != nil || t.Concurrency != 0:
+		return errors.New("an MCP server takes effects, and env under mcp; input, effect, probe, undo, serial, concurrency and env are for a command")
 	case len(slices.DeleteFunc([]string{s.Command, s.URL, s.From}, func(v string) bool { return v == "" })) != 1:
 		return errors.New("mcp needs one of command, url and from")
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/agentos/agentos/internal/schema"
 	"github.com/agentos/agentos/internal/suggest"
 	"github.com/agentos/agentos/internal/yamlfile"
+	"github.com/agentos/agentos/journal"
 )
 
 // Schema is the JSON Schema of agentos.yaml.
@@ -89,13 +90,23 @@ func (l Loader) Load(path string) (agentos.Config, error) {
 
 func (l Loader) build(f *file) (agentos.Config, error) {
 	names := slices.Sorted(maps.Keys(f.Agents))
-	if l.Only != "" {
+	if _, ok := f.Workflows[l.Only]; ok {
+		plan, err := f.plan(l.Only)
+		if err != nil {
+			return agentos.Config{}, err
+		}
+		// Where it names an agent that does not exist, all are needed for the suggestion.
+		if used, _ := f.needs(plan); !slices.ContainsFunc(plan.Steps, func(s journal.Step) bool { return s.Agent != "" && !slices.Contains(used, s.Agent) }) {
+			names = used
+		}
+		names = append(names, l.Only)
+	} else if names = slices.AppendSeq(names, maps.Keys(f.Workflows)); l.Only != "" {
 		spec, ok := f.agent(l.Only)
 		if !ok {
 			names = slices.AppendSeq(names, maps.Keys(builtinAgents))
-			return agentos.Config{}, fmt.Errorf("%s has no agent named %q: %s", f.path, l.Only, suggest.Hint(l.Only, names))
+			return agentos.Config{}, fmt.Errorf("%s has no agent or workflow named %q: %s", f.path, l.Only, suggest.Hint(l.Only, names))
 		}
-		if len(spec.Model) == 0 && l.Model == "" {
+		if len(spec.Model)+len(spec.Tiers) == 0 && l.Model == "" {
 			return agentos.Config{}, ErrNoModel
 		}
 		f.Agents, names = map[string]agentSpec{l.Only: spec}, []string{l.Only}
@@ -103,6 +114,7 @@ func (l Loader) build(f *file) (agentos.Config, error) {
 	b := l.builder(f)
 	cfg := b.config(names)
 	b.checkPrograms()
+	b.checkWorkflows(cfg)
 	if err := b.err(); err != nil {
 		return agentos.Config{}, err
 	}

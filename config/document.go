@@ -19,12 +19,19 @@ import (
 // agentos.schema.json describes its fields. Tasks keep a part of it as their
 // source, so a change here must still read what earlier versions stored.
 type document struct {
-	Models map[string]modelSpec `json:"models,omitempty"`
-	Tools  map[string]toolSpec  `json:"tools,omitempty"`
-	Agents map[string]agentSpec `json:"agents,omitempty"`
-	Memory memorySpec           `json:"memory,omitzero"`
-	Stage  stageSpec            `json:"stage,omitzero"`
-	Policy []agentos.Rule       `json:"policy,omitempty"`
+	Models    map[string]modelSpec    `json:"models,omitempty"`
+	Tools     map[string]toolSpec     `json:"tools,omitempty"`
+	Agents    map[string]agentSpec    `json:"agents,omitempty"`
+	Workflows map[string]workflowSpec `json:"workflows,omitempty"`
+	Limits    limitsSpec              `json:"limits,omitzero"`
+	Memory    memorySpec              `json:"memory,omitzero"`
+	Stage     stageSpec               `json:"stage,omitzero"`
+	Policy    []agentos.Rule          `json:"policy,omitempty"`
+}
+
+type limitsSpec struct {
+	Running int `json:"running,omitzero"`
+	Queued  int `json:"queued,omitzero"`
 }
 
 type modelSpec struct {
@@ -35,6 +42,7 @@ type modelSpec struct {
 	ContextWindow   int          `json:"context_window,omitzero"`
 	MaxOutputTokens int          `json:"max_output_tokens,omitzero"`
 	Price           *priceSpec   `json:"price,omitzero"`
+	Concurrency     int          `json:"concurrency,omitzero"`
 	Temperature     *float64     `json:"temperature,omitzero"`
 	TopP            *float64     `json:"top_p,omitzero"`
 	Seed            *int64       `json:"seed,omitzero"`
@@ -71,6 +79,8 @@ type toolSpec struct {
 	Rate        rate              `json:"rate,omitzero"`
 	Serial      bool              `json:"serial,omitzero"`
 	Env         map[string]string `json:"env,omitempty"`
+	Undo        []string          `json:"undo,omitempty"`
+	Concurrency int               `json:"concurrency,omitzero"`
 	Untrusted   *bool             `json:"untrusted,omitzero"`
 	MCP         *serverSpec       `json:"mcp,omitzero"`
 	Effects     effectList        `json:"effects,omitzero"`
@@ -109,6 +119,7 @@ type agentSpec struct {
 	Instructions string          `json:"instructions,omitzero"`
 	Constraints  []string        `json:"constraints,omitempty"`
 	Tools        []string        `json:"tools,omitempty"`
+	Tiers        []journal.Tier  `json:"tiers,omitempty"`
 	Shell        shellSpec       `json:"shell,omitzero"`
 	RunCode      sandboxSpec     `json:"run_code,omitzero"`
 	FetchURL     fetchSpec       `json:"fetch_url,omitzero"`

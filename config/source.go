@@ -29,7 +29,14 @@ func (b *builder) source(name string, spec agentSpec) []byte {
 	s := source{File: b.path, Agent: name, Pinned: b.Model != "", Alone: b.alone, Sandboxed: b.sandboxed, document: document{
 		Models: map[string]modelSpec{}, Tools: map[string]toolSpec{}, Agents: map[string]agentSpec{name: spec}, Stage: b.Stage, Memory: b.Memory, Policy: b.Policy,
 	}}
-	for _, name := range append(chain{b.Memory.Embeddings}, spec.Model...) {
+	if w, ok := b.Workflows[name]; ok {
+		s.Agents, s.Workflows = nil, map[string]workflowSpec{name: w}
+	}
+	models := append(chain{b.Memory.Embeddings}, spec.Model...)
+	for _, tier := range spec.Tiers {
+		models = append(models, tier.Model)
+	}
+	for _, name := range models {
 		if m, ok := b.Models[name]; ok {
 			s.Models[name] = m
 		}
@@ -90,7 +97,7 @@ func (f *file) follow(now *file, s source) {
 		f.Models = map[string]modelSpec{}
 	}
 	maps.Copy(f.Models, now.Models)
-	if current, ok := now.agent(s.Agent); ok && len(current.Model) > 0 && !s.Pinned {
+	if current, ok := now.agent(s.Agent); ok && len(current.Model) > 0 && !s.Pinned && s.Workflows == nil {
 		agent := f.Agents[s.Agent]
 		agent.Model = current.Model
 		f.Agents[s.Agent] = agent

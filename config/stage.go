@@ -55,9 +55,9 @@ func (b *builder) protected(a agentSpec) []string {
 	for name, t := range sorted(b.Tools) {
 		c := quiet.command(name)
 		if t.MCP != nil {
-			c.Command = append(quiet.server(name).Command, t.MCP.From)
+			c.Command = slices.Concat(quiet.server(name).Command, []string{t.MCP.From})
 		}
-		paths = append(paths, command.Scripts(c)...)
+		paths = slices.Concat(paths, command.Scripts(c), command.Scripts(command.Config{Command: t.Undo, Dir: b.dir()}))
 		for _, words := range [][]string{c.Command, c.Probe} {
 			if i := slices.Index(words, "-c"); i > 0 && i+1 < len(words) {
 				paths = append(paths, b.scriptsIn(words[i+1], interpreter)...)

@@ -23,6 +23,8 @@ import (
 var builtins = map[string]func(b *builder, name string, a agentSpec) tool.Tool{
 	"read_file": fileTool, "list_files": fileTool, "search_files": fileTool, "write_file": fileTool, "edit_file": fileTool,
 	"ask_user": func(*builder, string, agentSpec) tool.Tool { return tool.AskUser() },
+	"publish":  func(*builder, string, agentSpec) tool.Tool { return tool.Publish() },
+	"listen":   func(*builder, string, agentSpec) tool.Tool { return tool.Listen() },
 	"remember": func(*builder, string, agentSpec) tool.Tool { return tool.Remember() },
 	"recall":   func(*builder, string, agentSpec) tool.Tool { return tool.Recall() },
 	"shell":    func(b *builder, _ string, a agentSpec) tool.Tool { return shell.New(b.shell(a)) },
@@ -65,7 +67,7 @@ func (b *builder) command(name string) command.Config {
 	return command.Config{
 		Contract: tool.Contract{
 			Name: name, Description: spec.Description, Input: spec.Input, Effect: spec.Effect, Timeout: time.Duration(spec.Timeout),
-			Serial: spec.Serial, Rate: tool.Rate(spec.Rate), Untrusted: spec.Untrusted != nil && *spec.Untrusted,
+			Serial: spec.Serial, Concurrency: spec.Concurrency, Rate: tool.Rate(spec.Rate), Untrusted: spec.Untrusted != nil && *spec.Untrusted,
 		},
 		Command: b.words(spec.Command, "tools", name, "command"),
 		Probe:   b.words(spec.Probe, "tools", name, "probe"),

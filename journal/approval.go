@@ -18,6 +18,8 @@ type Request struct {
 	Tool   string         `json:"tool,omitzero"`
 	Args   jsontext.Value `json:"args,omitzero"`
 	Reason string         `json:"reason"`
+	// Step is the step of a workflow that it is about.
+	Step string `json:"step,omitzero"`
 	// Role is who the request has been escalated to.
 	Role string `json:"role,omitzero"`
 }
@@ -66,14 +68,6 @@ type ApprovalAnswered struct {
 	// An escalation names either Role or Model.
 	Role  string `json:"role,omitzero"`
 	Model string `json:"model,omitzero"`
-}
-
-// Type implements [Payload].
-func (ApprovalRequested) Type() Type { return Type{Name: "approval.requested"} }
-
-// Type implements [Payload].
-func (ApprovalAnswered) Type() Type {
-	return Type{Name: "approval.answered", History: true, Outside: true}
 }
 
 // Requests are a task's open requests, oldest first.

@@ -21,7 +21,15 @@ type Definition struct {
 	// Grounded makes an answer that cites nothing wait for a person.
 	Grounded bool `json:"grounded,omitzero"`
 	// Episodes stores what each task was asked, and answered.
-	Episodes bool `json:"episodes,omitzero"`
+	Episodes bool   `json:"episodes,omitzero"`
+	Tiers    []Tier `json:"tiers,omitempty"`
+	// Plans makes the answer subtasks for these agents. With Review, a person approves them.
+	Plans  []string `json:"plans,omitempty"`
+	Review bool     `json:"review,omitzero"`
+	// Plan makes this a workflow. Members has the hash of the definition for each of its
+	// agent steps by name, and for the agents that one plans for as STEP/AGENT.
+	Plan    *Plan             `json:"plan,omitzero"`
+	Members map[string]string `json:"members,omitempty"`
 	// Source is what a config needs to rebuild the agent's tools and models.
 	// It holds no secret. An agent written in Go has none.
 	Source jsontext.Value `json:"source,omitzero"`

@@ -55,16 +55,6 @@ type Type struct {
 	Transient bool
 }
 
-var payloads = index(
-	TaskCreated{}, TaskClaimed{}, TaskParked{}, TaskDelayed{}, TimerFired{}, TaskEnded{},
-	PauseRequested{}, ResumeRequested{}, CancelRequested{}, MessageReceived{},
-	ModelRequested{}, ModelDelta{}, ModelReplied{}, ModelFailed{}, ModelInterrupted{}, AnswerReturned{}, FilesDropped{},
-	ToolStarted{}, ToolInterrupted{}, ToolProbing{}, ToolProbed{}, ToolYielded{}, ToolFinished{},
-	ContextSwapped{}, MemoryRecalled{}, MemoryCommitting{}, MemoryCommitted{},
-	PhaseEntered{}, StageRefreshed{}, StageFailed{}, CommitStarted{}, CommitFinished{},
-	ApprovalRequested{}, ApprovalAnswered{},
-)
-
 func index(all ...Payload) map[string]reflect.Type {
 	types := make(map[string]reflect.Type, len(all))
 	for _, p := range all {

@@ -30,9 +30,32 @@ type TaskCreated struct {
 	// that take back those of the task with this id.
 	Undoes string `json:"undoes,omitzero"`
 	// Stage also holds, on a branch, the edits that earlier turns have committed there.
-	Stage Snapshot `json:"stage,omitzero"`
+	Stage    Snapshot `json:"stage,omitzero"`
+	Priority Priority `json:"priority,omitzero"`
+	// Deadline is when its result is wanted, which only orders it among others.
+	Deadline time.Time `json:"deadline,omitzero"`
+	// Workflow is set if the definition is a plan.
+	Workflow bool `json:"workflow,omitzero"`
+	// Child is set if the task is a step of a workflow.
+	Child *Child `json:"child,omitzero"`
 	// Warnings say what the task has to do without, such as a server that did not start.
 	Warnings []string `json:"warnings,omitempty"`
+}
+
+// A Child is what a workflow gives one of its tasks, beside its input and its stage.
+type Child struct {
+	Step string `json:"step"`
+	// Call makes it a task with no model, which only makes that call.
+	Call *model.Call `json:"call,omitzero"`
+	// Undoing lets that call go ahead with no approval, as a compensation.
+	Undoing bool `json:"undoing,omitzero"`
+	// Writes narrows the files that it may change.
+	Writes []string `json:"writes,omitempty"`
+	// Timeout fails it, counting from its creation.
+	Timeout time.Duration `json:"timeout_ns,omitzero"`
+	// Ahead is how many steps wait on it, one after another.
+	Ahead     int  `json:"ahead,omitzero"`
+	Untrusted bool `json:"untrusted,omitzero"`
 }
 
 // TaskClaimed gives the task to a worker and raises its epoch. Whatever an
@@ -47,6 +70,8 @@ type TaskParked struct {
 	Reason string `json:"reason"`
 	// Until is when the task goes on by itself, if it does.
 	Until time.Time `json:"until,omitzero"`
+	// Person is set if it waits for one, even if only until then.
+	Person bool `json:"person,omitzero"`
 }
 
 // TaskDelayed says that a model or a tool which tasks share cannot be used yet.
@@ -85,36 +110,4 @@ type CancelRequested struct {
 type MessageReceived struct {
 	Text string `json:"text"`
 	By   string `json:"by,omitzero"`
-}
-
-// Type implements [Payload].
-func (TaskCreated) Type() Type { return Type{Name: "task.created", History: true} }
-
-// Type implements [Payload].
-func (TaskClaimed) Type() Type { return Type{Name: "task.claimed"} }
-
-// Type implements [Payload].
-func (TaskParked) Type() Type { return Type{Name: "task.parked"} }
-
-// Type implements [Payload].
-func (TaskDelayed) Type() Type { return Type{Name: "task.delayed"} }
-
-// Type implements [Payload].
-func (TimerFired) Type() Type { return Type{Name: "timer.fired"} }
-
-// Type implements [Payload].
-func (TaskEnded) Type() Type { return Type{Name: "task.ended"} }
-
-// Type implements [Payload].
-func (PauseRequested) Type() Type { return Type{Name: "pause.requested", Outside: true} }
-
-// Type implements [Payload].
-func (ResumeRequested) Type() Type { return Type{Name: "resume.requested", Outside: true} }
-
-// Type implements [Payload].
-func (CancelRequested) Type() Type { return Type{Name: "cancel.requested", Outside: true} }
-
-// Type implements [Payload].
-func (MessageReceived) Type() Type {
-	return Type{Name: "message.received", History: true, Outside: true}
 }

@@ -75,15 +75,3 @@ type Stale struct {
 	Path string `json:"path"`
 	Name string `json:"name"`
 }
-
-// Type implements [Payload].
-func (ContextSwapped) Type() Type { return Type{Name: "context.swapped", History: true} }
-
-// Type implements [Payload].
-func (MemoryRecalled) Type() Type { return Type{Name: "memory.recalled", History: true} }
-
-// Type implements [Payload].
-func (MemoryCommitting) Type() Type { return Type{Name: "memory.committing"} }
-
-// Type implements [Payload].
-func (MemoryCommitted) Type() Type { return Type{Name: "memory.committed"} }

@@ -73,24 +73,3 @@ type AnswerReturned struct {
 	Problem string `json:"problem"`
 	Advice  string `json:"advice"`
 }
-
-// Type implements [Payload].
-func (ModelRequested) Type() Type { return Type{Name: "model.requested"} }
-
-// Type implements [Payload].
-func (ModelDelta) Type() Type { return Type{Name: "model.delta", Transient: true} }
-
-// Type implements [Payload].
-func (ModelReplied) Type() Type { return Type{Name: "model.replied", History: true} }
-
-// Type implements [Payload].
-func (ModelFailed) Type() Type { return Type{Name: "model.failed"} }
-
-// Type implements [Payload].
-func (ModelInterrupted) Type() Type { return Type{Name: "model.interrupted"} }
-
-// Type implements [Payload].
-func (AnswerReturned) Type() Type { return Type{Name: "answer.returned", History: true} }
-
-// Type implements [Payload].
-func (FilesDropped) Type() Type { return Type{Name: "files.dropped", History: true} }

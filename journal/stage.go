@@ -44,21 +44,6 @@ type PhaseEntered struct {
 	Instructions string `json:"instructions"`
 }
 
-// Type implements [Payload].
-func (StageRefreshed) Type() Type { return Type{Name: "stage.refreshed"} }
-
-// Type implements [Payload].
-func (StageFailed) Type() Type { return Type{Name: "stage.failed"} }
-
-// Type implements [Payload].
-func (CommitStarted) Type() Type { return Type{Name: "commit.started"} }
-
-// Type implements [Payload].
-func (CommitFinished) Type() Type { return Type{Name: "commit.finished"} }
-
-// Type implements [Payload].
-func (PhaseEntered) Type() Type { return Type{Name: "phase.entered", History: true} }
-
 // Changes is what has become of a task's edits.
 type Changes struct {
 	Snapshot
@@ -76,6 +61,10 @@ func (c *Changes) Apply(p Payload) {
 	case TaskCreated:
 		*c = Changes{Snapshot: p.Stage}
 	case ToolFinished:
+		if p.Stage != nil {
+			c.Snapshot = *p.Stage
+		}
+	case StepSettled:
 		if p.Stage != nil {
 			c.Snapshot = *p.Stage
 		}

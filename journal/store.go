@@ -82,7 +82,9 @@ type Query struct {
 
 // A Filter selects the tasks that match all of its fields that are set.
 type Filter struct {
+	Roots  bool   // leaves out children
 	Part   string // any part of the id
+	Run    string
 	Name   string
 	Origin string
 	Tenant string

@@ -25,23 +25,36 @@ type Task struct {
 	// Owner is the worker that has the task while it is running.
 	Owner string `json:"owner,omitzero"`
 	// Until is when a blocked task goes on by itself, if it does.
-	Until  time.Time `json:"until,omitzero"`
-	Paused bool      `json:"paused,omitzero"`
+	Until time.Time `json:"until,omitzero"`
+	// Person is set if it waits for one, even if only until then.
+	Person bool `json:"person,omitzero"`
+	Paused bool `json:"paused,omitzero"`
 	// Stopping is set once the task is cancelled or rejected. Ending it needs no tools.
 	Stopping bool `json:"stopping,omitzero"`
 
-	Run        string    `json:"run"`
-	Tenant     string    `json:"tenant"`
-	Key        string    `json:"key,omitzero"`
-	Follows    string    `json:"follows,omitzero"`
+	Run     string `json:"run"`
+	Tenant  string `json:"tenant"`
+	Key     string `json:"key,omitzero"`
+	Follows string `json:"follows,omitzero"`
+	// For is the step that a child is, and Spawned how many children a workflow has made.
+	For      string `json:"for,omitzero"`
+	Spawned  int    `json:"spawned,omitzero"`
+	Workflow bool   `json:"workflow,omitzero"`
+	// Solo is set if it only makes one call.
+	Solo       bool      `json:"solo,omitzero"`
+	Priority   Priority  `json:"priority,omitzero"`
+	Deadline   time.Time `json:"deadline,omitzero"`
+	Ahead      int       `json:"ahead,omitzero"`
 	Undoes     string    `json:"undoes,omitzero"`
 	Branch     string    `json:"branch,omitzero"`
 	Origin     string    `json:"origin,omitzero"`
 	Definition string    `json:"definition"`
 	Created    time.Time `json:"created"`
 	Updated    time.Time `json:"updated"`
-	Seq        int64     `json:"seq"`
-	Epoch      int64     `json:"epoch"`
+	// Busy is how long it has been running.
+	Busy  time.Duration `json:"busy_ns,omitzero"`
+	Seq   int64         `json:"seq"`
+	Epoch int64         `json:"epoch"`
 	// Pos is the position of the latest event.
 	Pos int64 `json:"pos,omitzero"`
 }
@@ -81,7 +94,11 @@ func (t *Task) Apply(e Event) error {
 	case creates != (t.Seq == 0) || e.Data.Type().Transient:
 		return fmt.Errorf("%s as event %d: %w", e.Data.Type().Name, t.Seq+1, ErrIllegal)
 	}
-	t.Seq++
+	if t.Seq++; t.State == Running {
+		if _, takeover := e.Data.(TaskClaimed); !takeover {
+			t.Busy += e.Time.Sub(t.Updated)
+		}
+	}
 	t.Updated, t.Pos = e.Time, e.Pos
 	if spend, ok := Spent(e.Data); ok {
 		t.Usage = t.Usage.Plus(spend.Totals())
@@ -96,6 +113,10 @@ func (t *Task) Apply(e Event) error {
 		t.ID, t.Run, t.Created = e.Task, cmp.Or(e.Run, e.Task), e.Time
 		t.Name, t.Tenant, t.Key, t.Follows = p.Name, p.Tenant, p.Key, p.Follows
 		t.Origin, t.Definition, t.Undoes, t.Branch = p.Origin, p.Definition, p.Undoes, p.Branch
+		t.Priority, t.Deadline, t.Workflow = p.Priority, p.Deadline, p.Workflow
+		if c := p.Child; c != nil {
+			t.For, t.Solo, t.Ahead = c.Step, c.Call != nil, c.Ahead
+		}
 		return t.become(Ready, waitsForWorker)
 	case TimerFired:
 		return t.become(Ready, waitsForWorker)
@@ -112,6 +133,9 @@ func (t *Task) Apply(e Event) error {
 		t.Step, t.Reason = p.Step, "calls "+p.Model
 	case ToolStarted:
 		t.Reason = "runs " + p.Tool
+	case StepStarted:
+		t.Spawned++
+		t.Reason = "runs its steps"
 	case CommitStarted:
 		t.Reason = "lands its changes"
 	case ToolProbing:
@@ -120,7 +144,7 @@ func (t *Task) Apply(e Event) error {
 		t.Requests = append(slices.Clip(t.Requests), p.Request)
 	case TaskParked:
 		err := t.become(p.State, p.Reason)
-		t.Until = p.Until
+		t.Until, t.Person = p.Until, p.Person
 		return err
 	case TaskEnded:
 		t.Output, t.Requests, t.Paused, t.Stopping = p.Output, nil, false, false
@@ -141,11 +165,16 @@ func (t *Task) hear(p Payload) error {
 		}
 	case PauseRequested:
 		t.Paused = true
-		if t.State == Ready && !t.Stopping {
+		if t.State == Ready && !t.Stopping && t.For == "" && !t.Workflow { // those must tell, or be told by, others
 			return t.become(Blocked, "paused")
+		}
+		if t.For != "" && !t.Person {
+			return t.wake()
 		}
 	case ResumeRequested:
 		t.Paused = false
+		return t.wake()
+	case StepWaiting, StepResumed, StepEnded, StepReopened, StepListening, MessagePublished, MessageDelivered:
 		return t.wake()
 	case CancelRequested:
 		t.Stopping = true
@@ -155,7 +184,7 @@ func (t *Task) hear(p Payload) error {
 		if _, t.Requests, err = t.Requests.Answer(p); err != nil {
 			return err
 		}
-		t.Stopping = t.Stopping || p.Verdict == Reject
+		t.Stopping = t.Stopping || p.Verdict == Reject && !t.Workflow
 		if p.Role != "" && t.State.Parked() {
 			return t.become(t.Requests.Waiting())
 		}
@@ -175,6 +204,6 @@ func (t *Task) become(next State, reason string) error {
 	if !t.State.CanBecome(next) {
 		return fmt.Errorf("%s cannot become %s: %w", t.State, next, ErrIllegal)
 	}
-	t.State, t.Reason, t.Owner, t.Until = next, reason, "", time.Time{}
+	t.State, t.Reason, t.Owner, t.Until, t.Person = next, reason, "", time.Time{}, false
 	return nil
 }

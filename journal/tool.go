@@ -75,6 +75,8 @@ type ToolFinished struct {
 	Blob string `json:"blob,omitzero"`
 	// Untrusted is set if the output is other people's text.
 	Untrusted bool `json:"untrusted,omitzero"`
+	// Sent is the message that the call published.
+	Sent *Envelope `json:"sent,omitzero"`
 	// Suspect holds words of untrusted output that look like an instruction.
 	Suspect string  `json:"suspect,omitzero"`
 	Memory  *Memory `json:"memory,omitzero"`
@@ -96,21 +98,3 @@ const (
 	Declined    Outcome = "declined"    // by a person
 	Interrupted Outcome = "interrupted" // the task stopped first
 )
-
-// Type implements [Payload].
-func (ToolStarted) Type() Type { return Type{Name: "tool.started"} }
-
-// Type implements [Payload].
-func (ToolInterrupted) Type() Type { return Type{Name: "tool.interrupted"} }
-
-// Type implements [Payload].
-func (ToolProbing) Type() Type { return Type{Name: "tool.probing"} }
-
-// Type implements [Payload].
-func (ToolProbed) Type() Type { return Type{Name: "tool.probed"} }
-
-// Type implements [Payload].
-func (ToolFinished) Type() Type { return Type{Name: "tool.finished", History: true} }
-
-// Type implements [Payload].
-func (ToolYielded) Type() Type { return Type{Name: "tool.yielded"} }

@@ -99,7 +99,7 @@ type Query struct {
 	// ranked by it too, and the two rankings are fused.
 	Vector []float32
 	// Limit defaults to 10, and is at most 1,000.
-	Limit  int
+	Limit int
 }
 
 // A Passage is an entry whose Text is just one of the parts that [Split] makes.

@@ -19,6 +19,8 @@ type Config struct {
 	// MaxOutputTokens cuts each reply short. The default is the server's own
 	// limit, or where it needs one, a limit that all its models accept.
 	MaxOutputTokens int
+	// Concurrency is the most calls at once; others wait their turn. The default is no limit.
+	Concurrency int
 	// Price is nil by default, and costs are then reported as unknown.
 	Price *Price
 
@@ -42,5 +44,5 @@ const (
 
 // Info describes the model at its BaseURL.
 func (c Config) Info() Info {
-	return Info{Name: c.Model, Address: c.BaseURL, Window: c.Window, MaxOutput: c.MaxOutputTokens, Price: c.Price}
+	return Info{Name: c.Model, Address: c.BaseURL, Window: c.Window, MaxOutput: c.MaxOutputTokens, Concurrency: c.Concurrency, Price: c.Price}
 }

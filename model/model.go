@@ -39,6 +39,8 @@ type Info struct {
 	Address string
 	// Window and MaxOutput are in tokens, or 0 where they are unknown.
 	Window, MaxOutput int
+	// Concurrency is the most calls at once, over the tasks of a process. 0 is no limit.
+	Concurrency int
 	// Price is nil where it is unknown, and costs are then reported as unknown.
 	Price *Price
 }

@@ -37,6 +37,25 @@ func ReadOutput() Tool {
 		`{"blob":{"type":"string"},"offset":{"type":"integer","minimum":0,"description":"The byte to start at."}},"required":["blob"]`)
 }
 
+// Publish returns the built-in publish, for the agents of a workflow.
+func Publish() Tool {
+	return native("publish", "Send a message to the other agents of this run that listen on a channel.",
+		`{"channel":{"type":"string","minLength":1,"maxLength":200},"text":{"type":"string","maxLength":32000},`+
+			`"ttl_seconds":{"type":"integer","minimum":1,"maximum":86400,"default":600}},"required":["channel","text"]`)
+}
+
+// Listen returns the built-in listen, which parks the task until a message comes or its time is up.
+func Listen() Tool {
+	t := native("listen", "Wait for the next message on a channel of this run.",
+		`{"channel":{"type":"string","minLength":1,"maxLength":200},"from":{"type":"string","description":"Only from the step of this name."},`+
+			`"timeout_seconds":{"type":"integer","minimum":1,"maximum":86400,"default":600}},"required":["channel"]`)
+	t.Serial = true
+	return t
+}
+
+// SignOff returns the tool that a workflow's sign-off steps call. It always asks a person.
+func SignOff() Tool { return native("sign_off", "", `{"text":{"type":"string"}}`) }
+
 func native(name, description, properties string) Tool {
 	return Tool{Contract: Contract{
 		Name: name, Description: description, Input: []byte(`{"type":"object","properties":` + properties + `}`),

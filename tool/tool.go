@@ -59,6 +59,8 @@ type Contract struct {
 	// Rate is shared by the tasks of a process. A tool that has one also has a
 	// breaker: while it keeps failing, calls wait.
 	Rate Rate `json:"rate,omitzero"`
+	// Concurrency is the most calls at once, over the tasks of a process. 0 is no limit.
+	Concurrency int `json:"concurrency,omitzero"`
 	// Untrusted says that its output is other people's text. Once a task has read
 	// any, rules that allow critical calls ask instead.
 	Untrusted bool `json:"untrusted,omitzero"`

@@ -5,8 +5,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json"
+
 	"github.com/agentos/agentos"
 	"github.com/agentos/agentos/journal"
+	"github.com/agentos/agentos/tool"
 )
 
 // headline is a run in one line.
@@ -26,6 +29,13 @@ func request(o *output, r journal.Request) string {
 	case journal.Question:
 		return mark + strings.TrimLeft(indent("  ", r.Reason), " ")
 	case journal.Permission:
+		var signOff struct {
+			Text string `json:"text"`
+		}
+		if r.Tool == tool.SignOff().Name && json.Unmarshal(r.Args, &signOff, json.RejectUnknownMembers(true)) == nil {
+			text = mark + "needs a sign-off\n" + indent("  ", signOff.Text)
+			break
+		}
 		text = mark + name + " needs approval (" + line(r.Reason, 1000) + ")\n" + indent("  ", pretty(r.Args))
 	case journal.InDoubt:
 		text = mark + name + " is in doubt, and may have happened: " + line(r.Reason, 2000) + "\n" + indent("  ", pretty(r.Args))
@@ -49,6 +59,10 @@ func (a *app) waits(o *output, s agentos.Status) string {
 		text.WriteString(command + remark + "\n")
 	}
 	for _, r := range s.Requests {
+		asker, child := childOf(s, r.ID)
+		if child {
+			text.WriteString(o.paint(dim, "step "+line(asker.For, 64)) + "\n")
+		}
 		text.WriteString(request(o, r))
 		switch r.Kind {
 		case journal.Question:
@@ -59,7 +73,14 @@ func (a *app) waits(o *output, s agentos.Status) string {
 			offer("approve "+r.ID+" --happened", "if it took effect")
 			offer("approve "+r.ID+" --retry", "if it did not")
 		case journal.Stuck:
-			offer("approve "+r.ID, "tries again, once the cause is fixed; or: reject, revise -m TEXT, escalate --model NAME")
+			switch {
+			case r.Step != "":
+				offer("approve "+r.ID, "goes on as it is; or: reject, revise -m TEXT --step NAME")
+			case asker.Workflow || asker.Solo:
+				offer("approve "+r.ID, "tries again, once the cause is fixed; or: reject, revise -m TEXT --step NAME")
+			default:
+				offer("approve "+r.ID, "tries again, once the cause is fixed; or: reject, revise -m TEXT, escalate --model NAME")
+			}
 		case journal.Unsure:
 			offer("approve "+r.ID, "lets it stand; or: reject, revise -m TEXT")
 		case journal.Limit:
@@ -76,7 +97,7 @@ func (a *app) waits(o *output, s agentos.Status) string {
 		offer("undo "+s.ID, "takes back its changes to "+files)
 	}
 	switch {
-	case !s.Until.IsZero():
+	case !s.Until.IsZero() && !s.Person:
 		offer("resume "+s.ID, "can go on from "+s.Until.Local().Format(time.DateTime))
 	case s.Paused || s.Orphaned || s.State == journal.Ready:
 		offer("resume "+s.ID, "goes on from here")
@@ -105,6 +126,41 @@ func summary(e journal.Event) string {
 		if len(d.Stale) > 0 {
 			return "conflict on " + d.Stale[0].Name
 		}
+	case journal.ModelRouted:
+		return "uses " + d.Model + ": " + d.Why
+	case journal.StepOpened:
+		return d.Step
+	case journal.StepStarted:
+		return d.Step + " as " + d.Child
+	case journal.StepReused:
+		return "a subtask of " + d.Step + " has been done already"
+	case journal.StepWaiting:
+		return d.Child + " " + d.Reason
+	case journal.StepEnded:
+		return d.Child + " " + string(d.State)
+	case journal.StepSettled:
+		if d.Again != "" {
+			why, _, _ := strings.Cut(d.Again, ". ")
+			return d.Child + " is tried again: " + why
+		}
+		return d.Child + " " + d.Failure
+	case journal.StepClosed:
+		if d.Skipped {
+			return "skips " + d.Step
+		}
+		return d.Step
+	case journal.StepReopened:
+		return d.Step + " " + d.Feedback
+	case journal.StepsReset:
+		return "another round of " + strings.Join(d.Steps, ", ")
+	case journal.StepsSignalled:
+		return string(d.Signal) + " " + strings.Join(d.Children, ", ")
+	case journal.MessagePublished:
+		return d.Sender + " on " + d.Channel + ": " + d.Text
+	case journal.ToolListening:
+		return "on " + d.Channel
+	case journal.MessageDelivered:
+		return d.Problem
 	case journal.PhaseEntered:
 		return "phase " + d.Name
 	case journal.StageRefreshed:

@@ -11,6 +11,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/term"
+
+	"github.com/agentos/agentos/journal"
 )
 
 // An output is stdout or stderr. Text from users, models and tools must pass
@@ -108,7 +110,7 @@ func (o *output) fit(text string) string {
 
 // printJSON prints a value on one line.
 func printJSON[T any](o *output, value T) error {
-	data, err := json.Marshal(value, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+	data, err := json.Marshal(value, journal.JSON, jsontext.AllowInvalidUTF8(true))
 	if err == nil {
 		o.printf("%s\n", plain(string(data))) // its escapes are JSON's own
 	}

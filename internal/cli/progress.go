@@ -24,8 +24,10 @@ type progress struct {
 
 	mu       sync.Mutex
 	pos      int64
-	task     agentos.Status // as far as the events so far say
-	calls    []flyingCall
+	root     *flight
+	flights  map[string]*flight
+	active   []*flight // the children that are running
+	usage    journal.Totals
 	streamed strings.Builder // of the reply in progress
 	last     string          // the latest complete reply
 	midLine  bool
@@ -34,16 +36,16 @@ type progress struct {
 	began    time.Time
 }
 
-type flyingCall struct {
-	model.Call
-	began time.Time // zero until it starts
-}
-
 func (a *app) newProgress(interrupted context.Context, s agentos.Status, crowd bool) *progress {
-	p := &progress{err: a.err, interrupted: interrupted, pos: s.Pos, task: s, began: time.Now()}
-	for _, r := range s.Requests {
-		p.calls = append(p.calls, flyingCall{Call: model.Call{ID: r.Call, Name: r.Tool, Args: r.Args}})
+	p := &progress{err: a.err, interrupted: interrupted, pos: s.Pos, usage: s.Usage, began: time.Now(), flights: map[string]*flight{}}
+	for _, t := range append([]agentos.Status{s}, s.Children...) {
+		f := p.flight(t.ID)
+		f.Task = t.Task
+		for _, r := range t.Requests {
+			f.calls = append(f.calls, flyingCall{Call: model.Call{ID: r.Call, Name: r.Tool, Args: r.Args}})
+		}
 	}
+	p.root = p.flight(s.ID)
 	switch {
 	case crowd:
 		p.prefix = s.ID + " "
@@ -65,11 +67,44 @@ func (p *progress) printed(answer string) bool { return p.stdout && p.last == an
 func (p *progress) show(e journal.Event) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.erase()
+	f := p.flight(e.Task)
+	if _, delta := e.Data.(journal.ModelDelta); delta && f != p.root {
+		return
+	}
 	if e.Pos != 0 {
 		p.pos = e.Pos
-		_ = p.task.Apply(e) // the store has admitted it
+		_ = f.Apply(e) // the store has admitted it
 	}
+	if spend, ok := journal.Spent(e.Data); ok {
+		p.usage = p.usage.Plus(spend.Totals())
+	}
+	if i := slices.Index(p.active, f); i >= 0 && f.State != journal.Running {
+		p.active = slices.Delete(p.active, i, i+1)
+	} else if i < 0 && f.State == journal.Running && f != p.root && p.text != nil {
+		p.active = append(p.active, f)
+	}
+	if f == p.root && !f.Workflow {
+		p.erase()
+		p.speak(e)
+	}
+	for _, text := range f.news(p.err, e) {
+		p.erase()
+		p.println(text)
+	}
+	if p.drawn == 0 {
+		p.draw()
+	}
+}
+
+func (p *progress) flight(id string) *flight {
+	if p.flights[id] == nil {
+		p.flights[id] = &flight{}
+	}
+	return p.flights[id]
+}
+
+// speak streams the model's text.
+func (p *progress) speak(e journal.Event) {
 	switch d := e.Data.(type) {
 	case journal.ModelRequested:
 		p.streamed.Reset()
@@ -83,65 +118,7 @@ func (p *progress) show(e journal.Event) {
 			p.last = d.Message.Text
 		}
 		p.endLine()
-		for _, warning := range d.Warnings {
-			p.println(p.err.paint(yellow, "! ") + line(warning, 1000))
-		}
-		p.calls = p.calls[:0]
-		for _, c := range d.Message.Calls {
-			p.calls = append(p.calls, flyingCall{Call: c})
-		}
-	case journal.MemoryRecalled:
-		if d.Text+d.Error != "" {
-			p.println(p.err.paint(cyan, "» ") + line(summary(e), 400))
-		}
-	case journal.ToolYielded:
-		p.calls = append(p.calls, flyingCall{Call: d.Inner})
-	case journal.ToolStarted:
-		p.call(d.Call, d.Tool).began = e.Time
-	case journal.ToolFinished:
-		c := p.call(d.Call, d.Tool)
-		text := finishedCall(p.err, c.Call, d, c.began, e.Time)
-		if d.Outcome == journal.OK {
-			text = p.err.fit(text)
-		}
-		p.println(text)
-		p.calls = slices.DeleteFunc(p.calls, func(c flyingCall) bool { return c.ID == d.Call })
-	case journal.ModelFailed, journal.FilesDropped, journal.TaskDelayed, journal.ModelInterrupted, journal.AnswerReturned, journal.ToolInterrupted, journal.ToolProbed:
-		p.println(p.err.paint(yellow, "! ") + line(summary(e), 400))
-	case journal.MessageReceived, journal.ContextSwapped, journal.PhaseEntered, journal.PauseRequested, journal.CancelRequested:
-		p.println(p.err.paint(cyan, "» ") + line(summary(e), 200))
 	}
-	p.draw()
-}
-
-func (p *progress) call(id, tool string) *flyingCall {
-	i := slices.IndexFunc(p.calls, func(c flyingCall) bool { return c.ID == id })
-	if i < 0 {
-		i, p.calls = len(p.calls), append(p.calls, flyingCall{Call: model.Call{ID: id, Name: tool}})
-	}
-	return &p.calls[i]
-}
-
-// finishedCall is the line for a call that has its result.
-func finishedCall(o *output, c model.Call, f journal.ToolFinished, began, ended time.Time) string {
-	text := callLabel(o, c)
-	if !began.IsZero() {
-		text += o.paint(dim, " · "+span(ended.Sub(began)))
-	}
-	if f.Suspect != "" {
-		text += o.paint(yellow, " · its output looks like an instruction: "+line(f.Suspect, 80))
-	}
-	if f.Outcome != journal.OK {
-		return o.paint(red, "✗ ") + text + " · " + line(f.Output, 200)
-	}
-	return o.paint(green, "✓ ") + text
-}
-
-func callLabel(o *output, c model.Call) string {
-	if len(c.Args) <= len("{}") {
-		return line(c.Name, 64)
-	}
-	return line(c.Name, 64) + " " + o.paint(dim, line(string(c.Args), 60))
 }
 
 func (p *progress) stream(text string) {
@@ -192,20 +169,23 @@ func (p *progress) draw() {
 		return
 	}
 	elapsed := time.Since(p.began)
-	doing := p.task.Reason
+	doing := p.root.Reason
 	switch {
 	case p.interrupted.Err() != nil:
 		doing = "stops once its critical call has ended; Ctrl-C again kills it"
-	case time.Until(p.task.Until) > 0:
-		doing = "goes on in " + span(time.Until(p.task.Until))
+	case time.Until(p.root.Until) > 0:
+		doing = "goes on in " + span(time.Until(p.root.Until))
 	}
 	lines := []string{fmt.Sprintf("%s %s %s %s", p.err.paint(cyan, string(spinner[int(elapsed/frame)%len(spinner)])),
-		line(p.task.Name, 40), line(doing, 80), p.err.paint(dim, "· "+spent(p.task.Usage)+" · "+span(elapsed)))}
+		line(p.root.Name, 40), line(doing, 80), p.err.paint(dim, "· "+spent(p.usage)+" · "+span(elapsed)))}
 	_, rows := p.err.size()
-	for _, c := range p.calls {
+	for _, c := range p.root.calls {
 		if !c.began.IsZero() && len(lines) < rows-2 {
 			lines = append(lines, "  └ "+callLabel(p.err, c.Call)+p.err.paint(dim, " · "+span(time.Since(c.began))))
 		}
+	}
+	for _, f := range p.active[:max(0, min(len(p.active), rows-2-len(lines)))] {
+		lines = append(lines, "  └ "+line(f.For, 64)+" "+p.err.paint(dim, line(f.Reason, 80)))
 	}
 	p.err.printf("%s\n", p.err.fit(strings.Join(lines, "\n")))
 	p.drawn = len(lines)

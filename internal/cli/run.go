@@ -24,14 +24,17 @@ import (
 
 // startFlags are the flags of the commands that start runs.
 type startFlags struct {
-	model, tenant, branch string
-	vars                  []string
+	model, tenant, branch, priority string
+	deadline                        duration
+	vars                            []string
 }
 
 func (f *startFlags) add(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.model, "model", "", "use this `MODEL`: a name from the config, or provider/name")
 	cmd.Flags().StringVar(&f.tenant, "tenant", agentos.DefaultTenant, "the `TENANT` that the run is for")
 	cmd.Flags().StringVar(&f.branch, "branch", "", "commit the changes to this git `BRANCH`, and not to the working tree")
+	cmd.Flags().StringVar(&f.priority, "priority", "", "interactive (the default), batch or housekeeping")
+	cmd.Flags().Var(&f.deadline, "deadline", "the result is wanted within this `TIME`, which orders it among other runs")
 	cmd.Flags().StringArrayVar(&f.vars, "var", nil, "give the policy a value, as `NAME=VALUE`")
 }
 
@@ -48,7 +51,13 @@ func (a *app) prepare(agent string, f startFlags) (agentos.Config, []agentos.Opt
 	l := a.loader()
 	l.Only, l.Model = agent, f.model
 	cfg, err := a.load(l)
-	return cfg, []agentos.Option{agentos.WithTenant(f.tenant), agentos.WithVars(vars), agentos.WithBranch(f.branch)}, err
+	options := []agentos.Option{
+		agentos.WithTenant(f.tenant), agentos.WithVars(vars), agentos.WithBranch(f.branch), agentos.WithPriority(journal.Priority(strings.ToLower(f.priority))),
+	}
+	if f.deadline > 0 {
+		options = append(options, agentos.WithDeadline(time.Now().Add(time.Duration(f.deadline))))
+	}
+	return cfg, options, err
 }
 
 func (a *app) runCommand() *cobra.Command {
@@ -58,8 +67,8 @@ func (a *app) runCommand() *cobra.Command {
 	var attached []string
 	cmd := &cobra.Command{
 		Use:   "run NAME [PROMPT]",
-		Short: "Run an agent until it ends or waits",
-		Long:  "Run an agent until it ends or waits. Piped stdin is added to the prompt.",
+		Short: "Run an agent or a workflow until it ends or waits",
+		Long:  "Run an agent or a workflow until it ends or waits. Piped stdin is added to the prompt.",
 		Args:  takes(1, -1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if cmd.Flags().Changed("key") && key == "" {
@@ -154,6 +163,9 @@ func (a *app) chatCommand() *cobra.Command {
 			cfg, options, err := a.prepare(args[0], start)
 			if err != nil {
 				return err
+			}
+			if len(cfg.Workflows) > 0 {
+				return misuse("%s is a workflow, which takes no turns: use run", args[0])
 			}
 			return open(cmd.Context(), cfg, func(rt *agentos.Runtime) error {
 				var last *agentos.Run

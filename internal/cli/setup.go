@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -79,13 +80,16 @@ func (a *app) checkCommand() *cobra.Command {
 			for _, agent := range cfg.Agents {
 				names = append(names, agent.Name)
 			}
-			if a.json {
+			for _, w := range cfg.Workflows {
+				names = append(names, w.Name)
+			}
+			if slices.Sort(names); a.json {
 				return printJSON(a.out, struct {
 					File   string   `json:"file"`
 					Agents []string `json:"agents"`
 				}{cfg.Origin.File, names})
 			}
-			a.out.printf("%s is valid. Agents: %s\n", plain(cfg.Origin.File), plain(cmp.Or(strings.Join(names, ", "), "none")))
+			a.out.printf("%s is valid. It can run: %s\n", plain(cfg.Origin.File), plain(cmp.Or(strings.Join(names, ", "), "none")))
 			return nil
 		},
 	}
@@ -131,7 +135,7 @@ func (a *app) demoCommand() *cobra.Command {
 				return fmt.Errorf("copy the demo: %w", err)
 			}
 			a.file = filepath.Join(dir, config.Name)
-			cfg, _, err := a.prepare("fixer", startFlags{model: model})
+			cfg, _, err := a.prepare("fix", startFlags{model: model})
 			if err != nil {
 				return errors.Join(err, os.RemoveAll(dir))
 			}
@@ -140,12 +144,12 @@ func (a *app) demoCommand() *cobra.Command {
 			}
 			a.err.printf("%s\n\n> %s\n\n", a.err.paint(dim, "Its tools and journal are real, and its workspace is "+plain(dir)), demoQuestion)
 			return open(cmd.Context(), cfg, func(rt *agentos.Runtime) error {
-				run, err := rt.Start(cmd.Context(), "fixer", demoQuestion)
+				run, err := rt.Start(cmd.Context(), "fix", demoQuestion)
 				if err == nil {
 					err = a.drive(cmd.Context(), rt, run, driveFlags{})
 				}
 				if err == nil {
-					a.err.printf("\nEvery step is on the record: %s\n", a.err.paint(cyan, plain(a.command("logs "+run.ID))))
+					a.err.printf("\nEvery step is on the record: %s\n", a.err.paint(cyan, plain(a.command("show "+run.ID))))
 				}
 				return err
 			})

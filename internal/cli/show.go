@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,9 +19,10 @@ import (
 const shownSteps = 20
 
 func (a *app) showCommand() *cobra.Command {
-	return &cobra.Command{
+	var mermaid bool
+	cmd := &cobra.Command{
 		Use:   "show ID",
-		Short: "Show a run as a tree, with what it waits on",
+		Short: "Show a run as a tree or a graph, with what it waits on",
 		Args:  takes(1, 1),
 		RunE: a.onRuns(func(ctx context.Context, rt *agentos.Runtime, args []string) error {
 			run, err := rt.Find(ctx, args[0])
@@ -31,23 +33,53 @@ func (a *app) showCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if child, ok := childOf(s, args[0]); ok {
+				s = child
+			}
 			if a.json {
 				return printJSON(a.out, s)
 			}
-			t := tree{out: a.out}
-			for e, err := range run.Follow(ctx, 0, nil) {
+			t, g := tree{out: a.out, calls: map[string]*leaf{}}, graph{}
+			if s.Workflow {
+				plan, err := run.Plan(ctx)
 				if err != nil {
 					return err
 				}
-				t.add(e)
+				g = newGraph(plan, s)
+			} else if mermaid {
+				return misuse("%s is not a workflow, so it has no graph", s.ID)
 			}
-			a.out.printf("%s\n%s%s", a.headline(a.out, s), a.out.fit(t.String()), a.waits(a.out, s))
+			for e, err := range run.Follow(ctx, 0, nil) {
+				if err != nil {
+					return err
+				} else if e.Task == s.ID {
+					t.add(e)
+					g.add(e)
+				}
+			}
+			if mermaid {
+				a.out.printf("%s", g.mermaid())
+				return nil
+			}
+			a.out.printf("%s\n%s%s", a.headline(a.out, s), a.out.fit(t.String()+g.draw(a.out)), a.waits(a.out, s))
 			if s.State == journal.Completed {
 				a.out.printf("\n%s", indent("", s.Text()))
 			}
 			return nil
 		}),
 	}
+	cmd.Flags().BoolVar(&mermaid, "mermaid", false, "print a workflow's graph as Mermaid")
+	return cmd
+}
+
+// childOf returns the child that an id, or a request's, names.
+func childOf(s agentos.Status, id string) (agentos.Status, bool) {
+	id, _, _ = strings.Cut(strings.ToLower(strings.TrimSpace(id)), "-")
+	i := slices.IndexFunc(s.Children, func(c agentos.Status) bool { return strings.Contains(c.ID, id) })
+	if i < 0 {
+		return s, false
+	}
+	return s.Children[i], true
 }
 
 // A tree is a run's input and its latest steps, each with its calls.
@@ -74,7 +106,7 @@ func (t *tree) add(e journal.Event) {
 	switch d := e.Data.(type) {
 	case journal.TaskCreated:
 		t.grow(o.paint(dim, e.Time.Local().Format(time.DateTime)) + " " + line(d.Input, 200))
-	case journal.MessageReceived, journal.ModelFailed, journal.AnswerReturned, journal.PhaseEntered, journal.StageFailed, journal.ApprovalAnswered:
+	case journal.MessageReceived, journal.ModelFailed, journal.AnswerReturned, journal.PhaseEntered, journal.StageFailed, journal.ApprovalAnswered, journal.ModelRouted, journal.StepsReset:
 		t.grow(line(summary(e), 200))
 	case journal.ModelReplied:
 		t.grow(strings.TrimSpace(o.paint(dim, line(d.Spend.Model, 60)+" · "+cost(d.Spend.Totals())) + " " + line(d.Message.Text, 100)))
@@ -158,7 +190,11 @@ func (a *app) logsCommand() *cobra.Command {
 				case a.json:
 					err = printJSON(a.out, e)
 				default:
-					a.out.printf("%4d %s %-18s %s\n", e.Seq, a.out.paint(dim, e.Time.Local().Format("15:04:05.000")), e.Data.Type().Name, line(summary(e), 240))
+					child := ""
+					if e.Task != run.ID {
+						child = a.out.paint(dim, e.Task+" ")
+					}
+					a.out.printf("%4d %s %-18s %s%s\n", e.Seq, a.out.paint(dim, e.Time.Local().Format("15:04:05.000")), e.Data.Type().Name, child, line(summary(e), 240))
 				}
 				if err != nil {
 					return err

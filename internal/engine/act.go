@@ -25,7 +25,15 @@ func (w *worker) start(attempts []kernel.Attempt) error {
 	if !w.staged() {
 		return nil
 	}
-	if attempts = w.admit(attempts); len(attempts) == 0 {
+	attempts, slots, queued := w.admit(attempts)
+	defer func() {
+		for _, unused := range slots {
+			unused.Release()
+		}
+	}()
+	if len(attempts) == 0 && queued {
+		return w.wait(false)
+	} else if len(attempts) == 0 {
 		return nil
 	}
 	at := now()
@@ -44,27 +52,33 @@ func (w *worker) start(attempts []kernel.Attempt) error {
 		}
 	}
 	for i, a := range attempts {
+		w.held, slots[i] = slots[i], nil
 		w.launchTool(a, cause+int64(i)+1, at.Add(a.Contract.Timeout))
 	}
 	return nil
 }
 
-// admit returns the attempts before the first whose tool has no room, and delays the task for that one.
-func (w *worker) admit(attempts []kernel.Attempt) []kernel.Attempt {
+// admit returns the attempts before the first whose tool has no room, and their
+// slots. For that one it queues, or delays the task.
+func (w *worker) admit(attempts []kernel.Attempt) (_ []kernel.Attempt, slots []*scheduler.Ticket, queued bool) {
 	for i, a := range attempts {
-		if a.Contract.Rate.Calls == 0 {
+		slot, ok := w.slot(toolResource(a))
+		if !ok {
+			return attempts[:i], slots, true
+		}
+		if slots = append(slots, slot); a.Contract.Rate.Calls == 0 {
 			continue
 		}
 		if n, until := w.scheduler.Admit(w.id, toolResource(a)); n < 0 {
 			w.delay(until, "waits for "+a.Name+", which is at its rate or keeps failing")
-			return attempts[:i]
+			return attempts[:i], slots, false
 		}
 	}
-	return attempts
+	return attempts, slots, false
 }
 
 func toolResource(a kernel.Attempt) scheduler.Resource {
-	return scheduler.Resource{Key: "tool " + a.Name, Rate: a.Contract.Rate}
+	return scheduler.Resource{Key: "tool " + a.Name, Rate: a.Contract.Rate, Slots: a.Contract.Concurrency}
 }
 
 func (w *worker) delay(until time.Time, reason string) {

@@ -56,6 +56,7 @@ type Engine struct {
 	store     journal.Store
 	home      string // the state folder, which holds the stages
 	bind      Binder
+	limits    Limits
 	bus       bus
 	scheduler *scheduler.Scheduler
 
@@ -70,9 +71,9 @@ type Engine struct {
 }
 
 // New returns an engine over a store, which the caller closes after the engine.
-func New(store journal.Store, home string, bind Binder) *Engine {
+func New(store journal.Store, home string, limits Limits, bind Binder) *Engine {
 	e := &Engine{
-		store: store, home: home, bind: bind, draining: make(chan struct{}),
+		store: store, home: home, limits: limits, bind: bind, draining: make(chan struct{}),
 		sessions: map[string]*session{}, timers: map[string]*time.Timer{}, programs: map[string]*kernel.Program{},
 	}
 	e.scheduler = scheduler.New(e.Drive)
@@ -115,6 +116,9 @@ func (e *Engine) Close() {
 func (e *Engine) Create(ctx context.Context, created journal.TaskCreated, drive bool, blobs ...journal.Blob) (string, error) {
 	id := newID()
 	first := journal.Event{Task: id, Time: now(), Data: created}
+	if drive && e.scheduler.Waiting(e.room()) >= e.limits.Queued {
+		return "", ErrFull
+	}
 	if !drive || created.Follows != "" || created.Undoes != "" {
 		err := e.store.Append(ctx, journal.Append{Task: id, Events: []journal.Event{first}, Blobs: blobs})
 		if err == nil && drive {
@@ -126,12 +130,16 @@ func (e *Engine) Create(ctx context.Context, created journal.TaskCreated, drive 
 	if !fresh {
 		return "", ErrClosed
 	}
-	s.task = journal.Task{ID: id, Run: id, Definition: created.Definition}
-	w, err := e.newWorker(ctx, s, s.task)
-	if err == nil {
-		w.blobs = blobs
-		w.note(0, created)
-		err = w.claim(ctx, false)
+	var w *worker
+	err := s.task.Apply(first)
+	if err == nil && !e.seat(ctx, s) {
+		err = e.store.Append(ctx, journal.Append{Task: id, Events: []journal.Event{first}, Blobs: blobs})
+	} else if err == nil {
+		if w, err = e.newWorker(ctx, s, s.task); err == nil {
+			w.blobs = blobs
+			w.note(0, created)
+			err = w.claim(ctx, false)
+		}
 	}
 	if err != nil {
 		e.discharge(s, err)
@@ -147,11 +155,6 @@ func newID() string { return strings.ToLower(rand.Text()[:12]) }
 func (e *Engine) Charge(ctx context.Context, created journal.TaskCreated, spent journal.Payload) error {
 	ended := journal.TaskEnded{State: journal.Completed, Reason: "only a record of usage"}
 	return e.store.Append(ctx, journal.Append{Task: newID(), Events: stamp(0, []journal.Payload{created, journal.TaskClaimed{}, spent, ended})})
-}
-
-// Tell appends outside events to a task.
-func (e *Engine) Tell(ctx context.Context, task string, payloads ...journal.Payload) error {
-	return e.store.Append(ctx, journal.Append{Task: task, After: journal.Anywhere, Events: stamp(0, payloads)})
 }
 
 // Define compiles a definition, unless that has been done, and keeps it under its hash.

@@ -38,6 +38,8 @@ func (w *worker) launch(f *flight, deadline time.Time, fly func(context.Context)
 		ctx, f.cancel = context.WithDeadline(context.Background(), deadline)
 	}
 	w.flights[f] = struct{}{}
+	slot := w.held
+	w.held = nil
 	var landed atomic.Bool
 	returned := make(chan struct{})
 	disarm := context.AfterFunc(ctx, func() {
@@ -51,6 +53,7 @@ func (w *worker) launch(f *flight, deadline time.Time, fly func(context.Context)
 	})
 	go func() {
 		r := fly(ctx)
+		slot.Release()
 		disarm()
 		close(returned)
 		if !landed.Swap(true) {

@@ -124,7 +124,7 @@ func (w *worker) restore(ctx context.Context, id string) bool {
 		return false
 	}
 	var c checkpoint
-	err = json.UnmarshalRead(flate.NewReader(bytes.NewReader(saved.State)), &c, json.RejectUnknownMembers(true))
+	err = json.UnmarshalRead(flate.NewReader(bytes.NewReader(saved.State)), &c, journal.JSON, json.RejectUnknownMembers(true))
 	if err != nil || c.Version != checkpointVersion || c.Kernel == nil {
 		return false
 	}
@@ -134,7 +134,7 @@ func (w *worker) restore(ctx context.Context, id string) bool {
 
 // checkpoint returns the kernel's state, and how many events to leave until the next.
 func (w *worker) checkpoint() ([]byte, int, error) {
-	state, err := json.Marshal(checkpoint{checkpointVersion, w.kernel})
+	state, err := json.Marshal(checkpoint{checkpointVersion, w.kernel}, journal.JSON)
 	if err != nil {
 		return nil, 0, err
 	}

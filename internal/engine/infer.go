@@ -22,8 +22,16 @@ func (w *worker) infer(c kernel.Infer) error {
 		w.note(w.last(), journal.ModelFailed{Model: c.Model, Kind: model.NotFound, Error: w.clean(err.Error()), Then: journal.GiveUp})
 	}
 	if p == nil {
+		w.leaveQueue()
 		return nil
 	}
+	slot, ok := w.slot(p.resource)
+	if !ok {
+		return w.wait(false)
+	}
+	// A flight takes the slot over as it starts.
+	w.held = slot
+	defer func() { w.held.Release() }()
 	if room, crowded := w.crowded(c, p); crowded {
 		return w.swap(c, p, room)
 	}

@@ -52,7 +52,7 @@ func TestAStagedRunLandsOnceWhereverItCrashes(t *testing.T) {
 			b, _ := os.ReadFile(filepath.Join(dir, "b"))
 			entries, _ := known.List(t.Context(), "", "", 9)
 			if err != nil || task.State != journal.Completed || len(entries) != 1 || string(a)+string(b) != "xxxx" {
-				row, _ := json.Marshal(task)
+				row, _ := json.Marshal(task, journal.JSON)
 				t.Fatalf("crash %d at append %d: %v, files %q and %q, task %s", how, n, err, a, b, row)
 			}
 		}

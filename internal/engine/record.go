@@ -32,7 +32,7 @@ var errStore = errors.New("the run has stopped, and can be resumed once the jour
 func (w *worker) last() int64 { return w.seq + int64(len(w.noted)) }
 
 func (w *worker) note(cause int64, p journal.Payload) {
-	e := journal.Event{Task: w.id, Time: now(), Cause: cause, Data: p}
+	e := journal.Event{Task: w.id, Run: w.run, Time: now(), Cause: cause, Data: p}
 	if err := w.apply(e); err != nil {
 		panic(err)
 	}
@@ -42,7 +42,12 @@ func (w *worker) note(cause int64, p journal.Payload) {
 // commit stores the noted events and a decision. If outside events came first
 // it applies those instead, and reports false: the kernel must decide again.
 func (w *worker) commit(decision ...journal.Payload) (bool, error) {
-	err := w.append(context.Background(), stamp(w.last(), decision))
+	return w.commitWith(nil, decision...)
+}
+
+// commitWith is commit together with appends to other tasks.
+func (w *worker) commitWith(others []journal.Append, decision ...journal.Payload) (bool, error) {
+	err := w.append(context.Background(), stamp(w.last(), decision), others...)
 	if errors.Is(err, journal.ErrConflict) {
 		return false, w.catchUp()
 	}
@@ -71,7 +76,7 @@ func (w *worker) claim(ctx context.Context, timer bool) error {
 	return nil
 }
 
-func (w *worker) append(ctx context.Context, decision []journal.Event) (err error) {
+func (w *worker) append(ctx context.Context, decision []journal.Event, others ...journal.Append) (err error) {
 	a := journal.Append{Task: w.id, After: w.seq, Epoch: w.epoch, Events: slices.Concat(w.noted, decision), Blobs: w.blobs}
 	until := w.untilCheckpoint
 	if until <= 0 && len(decision) == 0 {
@@ -79,7 +84,7 @@ func (w *worker) append(ctx context.Context, decision []journal.Event) (err erro
 			return fmt.Errorf("%w: checkpoint: %w", journal.ErrIllegal, err)
 		}
 	}
-	switch err := w.store.Append(ctx, a); {
+	switch err := w.appendReporting(ctx, w.kernel, w.program, w.run, append([]journal.Append{a}, others...)...); {
 	case overtaken(err) || errors.Is(err, journal.ErrDuplicate) || errors.Is(err, journal.ErrIllegal):
 		return err
 	case err != nil && w.seq == 0:
@@ -105,6 +110,9 @@ func (w *worker) catchUp() error {
 	err := w.read(context.Background(), w.id, func(e journal.Event) error {
 		if !e.Data.Type().Outside {
 			return journal.ErrFenced
+		}
+		if resumed, ok := e.Data.(journal.StepResumed); ok {
+			w.Drive(resumed.Child)
 		}
 		return w.apply(e)
 	})

@@ -33,7 +33,7 @@ func (w *worker) route(name string) (*partner, error) {
 		t.name, t.chain = name, nil
 		for _, m := range models {
 			info := m.Info()
-			t.chain = append(t.chain, &partner{Model: m, resource: scheduler.Resource{Key: "model " + info.Name + " at " + info.Address}})
+			t.chain = append(t.chain, &partner{Model: m, resource: scheduler.Resource{Key: "model " + info.Name + " at " + info.Address, Slots: info.Concurrency}})
 		}
 	}
 	choices := slices.DeleteFunc(slices.Clone(t.chain), func(p *partner) bool { return p.tried || p.hopeless })

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/agentos/agentos/internal/kernel"
+	"github.com/agentos/agentos/internal/scheduler"
 	"github.com/agentos/agentos/journal"
 )
 
@@ -18,6 +20,11 @@ type session struct {
 	id   string
 	news chan struct{} // someone else may have appended
 	done chan struct{}
+	// failed gets the error that stopped a child of its task, in this process.
+	failed chan error
+	// ticket is its room to run, or its place in the queue for that.
+	ticket *scheduler.Ticket
+	claim  scheduler.Claim
 
 	// These are final once done is closed.
 	task journal.Task
@@ -42,7 +49,7 @@ func (e *Engine) enlist(id string) (s *session, fresh bool) {
 	if s := e.sessions[id]; s != nil {
 		return s, false
 	}
-	s = &session{id: id, news: make(chan struct{}, 1), done: make(chan struct{})}
+	s = &session{id: id, news: make(chan struct{}, 1), done: make(chan struct{}), failed: make(chan error, 1)}
 	if e.closed.Load() {
 		s.err = ErrClosed
 		close(s.done)
@@ -74,6 +81,10 @@ func (e *Engine) discharge(s *session, err error) bool {
 	if !wake.IsZero() && !e.closed.Load() {
 		e.timers[s.id] = time.AfterFunc(time.Until(wake), func() { e.Drive(s.id) })
 	}
+	if root := e.sessions[s.task.Run]; err != nil && root != nil && root != s && len(root.failed) == 0 {
+		root.failed <- err
+	}
+	s.unseat()
 	s.err = err
 	delete(e.sessions, s.id)
 	close(s.done)
@@ -87,6 +98,7 @@ func (e *Engine) attend(s *session, w *worker) {
 	for {
 		err := protect(func() error {
 			if w != nil {
+				defer s.unseat()
 				return w.loop()
 			}
 			return nil
@@ -123,6 +135,13 @@ func (e *Engine) acquire(ctx context.Context, s *session) (w *worker, err error)
 	}
 	if ok, err := e.claimable(ctx, s.task); !ok {
 		return nil, err
+	}
+	if !e.seat(ctx, s) {
+		select {
+		case <-s.news:
+		case <-e.draining:
+		}
+		return nil, journal.ErrConflict // so that it is read again
 	}
 	if w, err = e.newWorker(ctx, s, s.task); err != nil {
 		return nil, err
@@ -176,9 +195,9 @@ func (e *Engine) breakDown(ctx context.Context, id string, cause error) error {
 		payloads = append(payloads, journal.TaskEnded{State: journal.Cancelled, Reason: "stopped after an " + reason})
 	} else {
 		request := journal.Request{ID: fmt.Sprintf("%s-e%d", id, t.Seq), Kind: journal.Stuck, Reason: reason}
-		payloads = append(payloads, journal.ApprovalRequested{Request: request}, journal.TaskParked{State: journal.Escalated, Reason: reason})
+		payloads = append(payloads, journal.ApprovalRequested{Request: request}, journal.TaskParked{State: journal.Escalated, Reason: reason, Person: true})
 	}
-	return e.store.Append(ctx, journal.Append{Task: id, After: t.Seq, Epoch: t.Epoch, Events: stamp(t.Seq, payloads)})
+	return e.appendReporting(ctx, &kernel.Kernel{Task: id}, nil, t.Run, journal.Append{Task: id, After: t.Seq, Epoch: t.Epoch, Events: stamp(t.Seq, payloads)})
 }
 
 func claim(worker string, timer bool) []journal.Payload {

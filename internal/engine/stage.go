@@ -86,7 +86,7 @@ func (w *worker) stageFailed(what string, err error) {
 }
 
 // allowed reports whether a task may change a file.
-func allowed(s *journal.Stage, path string) bool {
+func allowed(s *journal.Stage, scope []string, path string) bool {
 	matches := func(path string) func(string) bool {
 		return func(glob string) bool {
 			glob = strings.TrimSuffix(strings.TrimPrefix(glob, "./"), "/")
@@ -94,13 +94,14 @@ func allowed(s *journal.Stage, path string) bool {
 		}
 	}
 	protects := func(glob string) bool { return matches(strings.ToLower(path))(strings.ToLower(glob)) }
-	return !slices.ContainsFunc(s.Protected, protects) && (len(s.Writes) == 0 || slices.ContainsFunc(s.Writes, matches(path)))
+	within := func(globs []string) bool { return len(globs) == 0 || slices.ContainsFunc(globs, matches(path)) }
+	return !slices.ContainsFunc(s.Protected, protects) && within(s.Writes) && within(scope)
 }
 
 // snapshot records in a result what its call did to a stage, and puts back what
 // it had no right to do. It reports whether the stage is still as recorded.
 func (w *worker) snapshot(stage *workspace.Stage, a kernel.Attempt, f *journal.ToolFinished) (blobs []journal.Blob, sound bool) {
-	s, err := stage.Snapshot(context.Background(), func(path string) bool { return allowed(w.program.Stage, path) })
+	s, err := stage.Snapshot(context.Background(), func(path string) bool { return allowed(w.program.Stage, w.scope, path) })
 	var name journal.Snapshot
 	if err == nil {
 		name, blobs, err = Snapshot(s.Edits)

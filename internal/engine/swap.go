@@ -39,7 +39,7 @@ func (w *worker) crowded(c kernel.Infer, p *partner) (room int, crowded bool) {
 // swap makes room, with a summary from the model if anything leaves.
 func (w *worker) swap(c kernel.Infer, p *partner, room int) error {
 	k := w.kernel
-	plan := k.Plan(room, w.binding.Eviction)
+	plan := k.Context.Plan(room, w.binding.Eviction)
 	finish := func(cause int64, summary string, spend *journal.Spend, err error) error {
 		swapped := plan.ContextSwapped
 		if swapped.Spend = spend; plan.Left > 0 {

@@ -65,7 +65,7 @@ func (e *Engine) Work(ctx context.Context) error {
 				return err
 			}
 			for _, t := range slices.Backward(tasks) {
-				if !e.has(t.ID) {
+				if !e.has(t.ID) && (t.For == "" || !t.Until.IsZero()) { // a child goes with its workflow, unless that may be parked
 					e.Drive(t.ID)
 				}
 			}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/agentos/agentos/internal/kernel"
+	"github.com/agentos/agentos/internal/scheduler"
 	"github.com/agentos/agentos/internal/workspace"
 	"github.com/agentos/agentos/journal"
 )
@@ -30,9 +31,14 @@ type worker struct {
 	flights  map[*flight]struct{}
 	landings chan landing
 	// strays are calls whose functions ignored their context and are still running.
-	strays map[string]<-chan struct{}
-	timer  *time.Timer
+	strays   map[string]<-chan struct{}
+	queued   *scheduler.Ticket // its place in the queue for a model or a tool
+	held     *scheduler.Ticket // the slot for the flight that it is about to launch
+	granted  chan struct{}
+	yielding bool // it is giving its room to a task of higher priority
+	timer    *time.Timer
 
+	scope []string // narrows what its definition may write
 	talk  talk
 	stage *workspace.Stage // nil until it is opened, and once it may differ from the journal
 }
@@ -51,13 +57,22 @@ func (e *Engine) newWorker(ctx context.Context, s *session, t journal.Task) (*wo
 	return &worker{
 		Engine: e, session: s, run: t.Run, epoch: t.Epoch,
 		kernel: new(kernel.Kernel), program: program, binding: binding, untilCheckpoint: checkpointEvents,
-		flights: map[*flight]struct{}{}, landings: make(chan landing, 1), timer: time.NewTimer(linger),
+		flights: map[*flight]struct{}{}, granted: make(chan struct{}, 1), landings: make(chan landing, 1), timer: time.NewTimer(linger),
 	}, nil
 }
 
 // loop carries out the kernel's commands until the task parks or ends.
 func (w *worker) loop() error {
 	defer w.ground()
+	defer w.leaveQueue()
+	if w.kernel.Child != nil {
+		w.scope = w.kernel.Child.Writes
+	}
+	if w.kernel.Plan != nil {
+		for _, id := range w.kernel.Plan.Unfinished() {
+			w.Drive(id)
+		}
+	}
 	for {
 		if w.untilCheckpoint <= 0 {
 			if err := w.flush(); err != nil {
@@ -66,9 +81,18 @@ func (w *worker) loop() error {
 		}
 		var err error
 		released := false
-		switch c := w.kernel.Next(w.program, kernel.Gates{Policy: w.binding.Policy, Draining: w.closed.Load()}).(type) {
+		w.yielding = w.yielding || len(w.flights) == 0 && w.ticket.Yield()
+		switch c := w.kernel.Next(w.program, kernel.Gates{Policy: w.binding.Policy, Now: now(), Draining: w.closed.Load() || w.yielding}).(type) {
 		case kernel.Record:
 			w.note(w.last(), c.Event)
+		case kernel.Announce:
+			_, err = w.commit(c.Event)
+		case kernel.Spawn:
+			err = w.spawn(c)
+		case kernel.Merge:
+			err = w.merge(c)
+		case kernel.Signal:
+			err = w.signalChildren(c)
 		case kernel.Infer:
 			err = w.infer(c)
 		case kernel.Run:
@@ -106,14 +130,19 @@ func (w *worker) loop() error {
 func (w *worker) wait(interrupt bool) error {
 	draining := w.draining
 	if w.closed.Load() {
-		draining = nil
+		if draining = nil; len(w.flights) == 0 {
+			return nil // it began after the kernel decided
+		}
 	}
 	for f := range w.flights {
 		if interrupt || draining == nil && !f.precious {
 			f.cancel()
 		}
 	}
-	var due <-chan time.Time
+	var due, expiry <-chan time.Time
+	if k := w.kernel; time.Until(k.Expires) > 0 && k.Stop == nil {
+		expiry = time.After(time.Until(k.Expires))
+	}
 	if len(w.noted) > 0 {
 		left := time.Until(w.due)
 		if left <= 0 {
@@ -129,7 +158,11 @@ func (w *worker) wait(interrupt bool) error {
 		return w.catchUp()
 	case <-due:
 		return w.flush()
+	case err := <-w.failed:
+		return err
+	case <-w.granted:
+	case <-expiry:
 	case <-draining:
-		return nil
 	}
+	return nil
 }

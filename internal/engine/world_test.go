@@ -243,7 +243,7 @@ func (w *world) answer(t journal.Task) []journal.Payload {
 // live runs one process until the task ends, or the process crashes.
 func (w *world) live(ctx context.Context) (journal.Task, error) {
 	w.process = &process{Store: w.store, world: w, name: fmt.Sprint("process", processes.Add(1))}
-	e := New(w.process, w.home, w.process.binding)
+	e := New(w.process, w.home, Limits{Running: 100, Queued: 100}, w.process.binding)
 	defer e.Close()
 	data, err := json.Marshal(w.def, journal.JSON)
 	if err != nil {
@@ -268,7 +268,7 @@ func (w *world) live(ctx context.Context) (journal.Task, error) {
 		if strings.Contains(t.Reason, "internal error") {
 			return t, errors.New(t.Reason)
 		}
-		err = e.Tell(ctx, id, w.answer(t)...)
+		err = e.Tell(ctx, t, w.answer(t)...)
 	}
 	return t, err
 }

@@ -51,6 +51,7 @@ const (
 	asked       phase = "asked"       // it waits for a person
 	running     phase = "running"     // an attempt is in flight
 	yielded     phase = "yielded"     // it waits for its inner call
+	listening   phase = "listening"   // it waits for a message
 	orphaned    phase = "orphaned"    // the attempt's worker died
 	interrupted phase = "interrupted" // the attempt ended without a result
 	probing     phase = "probing"     // its probe is in flight
@@ -97,6 +98,8 @@ func (k *Kernel) act(p *Program, g Gates) Command {
 				return cmd
 			}
 			held = true
+		case c.Phase == listening && k.Sleep.IsZero():
+			return Announce(c.finish(journal.Errored, "No message came in time.").(Record))
 		case c.Phase == asked:
 			held = held || p.writes(c.Name)
 		case c.Phase == due || c.Phase == interrupted:
@@ -126,7 +129,9 @@ func (k *Kernel) attempt(p *Program, c *call, allowed string) Attempt {
 		Call: c.Call, Contract: p.tools[c.Name].Contract, Number: c.Attempts + 1, Allowed: allowed,
 		Shown: min(maxShown, maxShownInStep/len(k.Calls)), Writes: p.writes(c.Name), Trail: c.Trail,
 	}
-	if c.Parent != "" {
+	if c.Parent == solo {
+		a.Shown = tool.MaxOutput
+	} else if c.Parent != "" && c.Parent != checking {
 		a.Shown = maxShownInner
 	}
 	return a
@@ -159,16 +164,20 @@ func (k *Kernel) gate(p *Program, g Gates, c *call) (allowed string, instead Com
 	switch {
 	case d.Action == control.Deny:
 		return "", c.finish(journal.Denied, "This call is denied by "+d.Reason+". Do not try to reach the same end another way.")
+	case t.Native && c.Name == tool.SignOff().Name:
+		return "", k.request(journal.Permission, c, "a sign-off")
 	case t.Native && c.Name == tool.AskUser().Name:
 		var args struct {
 			Question string `json:"question"`
 		}
 		_ = json.Unmarshal(c.Args, &args) // without one, the person still sees the arguments
 		return "", k.request(journal.Question, c, args.Question)
+	case d.Action == control.Ask && c.Approved == "":
+		return "", k.request(journal.Permission, c, d.Reason)
+	case t.Native && (c.Name == tool.Publish().Name || c.Name == tool.Listen().Name) && k.Sleep.IsZero():
+		return "", k.correspond(c, g.Now)
 	case c.Approved != "":
 		return c.Approved, nil
-	case d.Action == control.Ask:
-		return "", k.request(journal.Permission, c, d.Reason)
 	}
 	return d.Reason, nil
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/agentos/agentos/journal"
 	"github.com/agentos/agentos/model"
+	"github.com/agentos/agentos/workflow"
 )
 
 // Apply folds in the task's next event. An error means that the journal is not
@@ -15,9 +16,12 @@ func (k *Kernel) Apply(e journal.Event) error {
 	if _, first := e.Data.(journal.TaskCreated); !first {
 		k.Stage.Apply(e.Data)
 	}
+	if ok, err := k.conducted(e.Data); ok {
+		return err
+	}
 	switch p := e.Data.(type) {
 	case journal.TaskCreated:
-		k.created(e.Task, p)
+		k.created(e, p)
 	case journal.TaskClaimed:
 		k.Claims++
 		k.lose()
@@ -61,6 +65,14 @@ func (k *Kernel) Apply(e journal.Event) error {
 		return k.update(p.Call, func(c *call) { c.Phase = probing })
 	case journal.ToolProbed:
 		return k.update(p.Call, func(c *call) { k.probed(c, p) })
+	case journal.TaskExpired:
+		k.Stop = cmp.Or(k.Stop, &stop{State: journal.Failed, Reason: "timed out", Now: true})
+	case journal.ModelRouted:
+		k.routed(p)
+	case journal.ToolListening:
+		return k.listening(p)
+	case journal.MessageDelivered:
+		k.delivered(p)
 	case journal.ToolYielded:
 		return k.yielded(p)
 	case journal.PhaseEntered:
@@ -87,17 +99,31 @@ func (k *Kernel) Apply(e journal.Event) error {
 }
 
 // created starts a task, with what passes on from the one before it.
-func (k *Kernel) created(id string, p journal.TaskCreated) {
+func (k *Kernel) created(e journal.Event, p journal.TaskCreated) {
 	var notes []string
-	if k.Stage.Snapshot != k.Stage.Base && !k.Stage.Landed || len(k.Memory.Writes) > 0 {
+	if p.Child == nil && (k.Stage.Snapshot != k.Stage.Base && !k.Stage.Landed || len(k.Memory.Writes) > 0) {
 		notes = []string{"The last turn did not succeed, so its changes to files and to memory were discarded."}
 	}
 	k.Turn++
 	input := model.Message{Pin: k.Turn, Role: model.User, Text: cmp.Or(p.Input, "Begin."), Files: p.Files}
 	*k = Kernel{
 		Context: k.Context, Room: k.Room, Memory: Memory{Notes: k.Memory.Notes, Passages: k.Memory.Passages},
-		Inbox: append(k.Inbox, input), CallIDs: k.CallIDs, Loaded: k.Loaded, Outputs: k.Outputs, Untrusted: k.Untrusted,
-		Task: id, Goal: input.Text, Tenant: p.Tenant, Vars: p.Vars, Model: p.Model,
+		Inbox: append(k.Inbox, input), CallIDs: k.CallIDs, Loaded: k.Loaded, Outputs: k.Outputs, Mail: k.Mail, Untrusted: k.Untrusted,
+		Task: e.Task, Run: e.Run, Child: p.Child, Goal: input.Text, Tenant: p.Tenant, Vars: p.Vars, Model: p.Model,
 		Stage: stage{Changes: journal.Changes{Snapshot: p.Stage}, Base: p.Stage, Branch: p.Branch, Undoes: p.Undoes}, Notes: notes,
+	}
+	if p.Workflow {
+		k.Plan, k.Inbox = workflow.New(e.Task, p.Input, p.Vars), nil
+	}
+	if c := p.Child; c != nil {
+		if k.Untrusted = k.Untrusted || c.Untrusted; c.Timeout > 0 {
+			k.Expires = e.Time.Add(c.Timeout)
+		}
+		if c.Call != nil {
+			k.Calls, k.Inbox = []call{{Call: *c.Call, Parent: solo}}, nil
+		}
+		if c.Undoing {
+			k.Calls[0].Approved = "its workflow's failure"
+		}
 	}
 }

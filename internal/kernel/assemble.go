@@ -48,6 +48,9 @@ func (k *Kernel) Prompt(p *Program) model.Prompt {
 
 // assemble is the gate before a model call: one that would pass a limit is not made.
 func (k *Kernel) assemble(p *Program) Command {
+	if cmd := k.route(p); cmd != nil {
+		return cmd
+	}
 	switch {
 	case (k.Fatal == model.InvalidRequest || k.Fatal == model.Overflow) && slices.ContainsFunc(k.unanswered(), hasToolFiles):
 		return Record{journal.FilesDropped{Reason: k.Problem}}
@@ -99,6 +102,10 @@ func (k *Kernel) assembled(r journal.ModelRequested) error {
 }
 
 func (k *Kernel) hear(text string) {
+	if k.Plan != nil {
+		k.Plan.Said = append(k.Plan.Said, text)
+		return
+	}
 	k.Inbox = append(k.Inbox, model.Message{Role: model.User, Text: text, Pin: k.Turn})
 }
 

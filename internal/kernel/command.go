@@ -6,6 +6,7 @@ import (
 	"github.com/agentos/agentos/journal"
 	"github.com/agentos/agentos/model"
 	"github.com/agentos/agentos/tool"
+	"github.com/agentos/agentos/workflow"
 )
 
 // A Command is what the kernel asks the engine to do.
@@ -13,6 +14,19 @@ type Command interface{ command() }
 
 // Record adds an event that changes nothing outside the task.
 type Record struct{ Event journal.Payload }
+
+// Announce is Record for an event that must be on disk at once, unless the
+// journal has grown. It may concern the task's workflow too.
+type Announce Record
+
+// Spawn creates children of a workflow.
+type Spawn struct{ Children []workflow.Start }
+
+// Merge takes a child's edits into its workflow's.
+type Merge struct{ journal.StepEnded }
+
+// Signal tells children something.
+type Signal struct{ workflow.Signal }
 
 // Infer makes one attempt at a model call: record [journal.ModelRequested],
 // then send the kernel's history.
@@ -97,6 +111,10 @@ func (Refresh) command()   {}
 func (Land) command()      {}
 func (Recall) command()    {}
 func (Memorise) command()  {}
+func (Announce) command()  {}
+func (Spawn) command()     {}
+func (Merge) command()     {}
+func (Signal) command()    {}
 func (Wait) command()      {}
 func (Interrupt) command() {}
 func (Park) command()      {}

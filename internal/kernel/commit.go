@@ -14,8 +14,9 @@ import (
 // An answer is a reply without calls, which ends the task if it passes.
 type answer struct {
 	Text     string
-	Cut      bool // by the output limit
-	Accepted bool // by a person, although it has no evidence
+	Value    jsontext.Value `json:",omitzero"` // the output itself, where no model wrote it
+	Cut      bool           // by the output limit
+	Accepted bool           // by a person, although it has no evidence
 }
 
 // finished records a result. Once a step has them all they join the history, in
@@ -40,6 +41,9 @@ func (k *Kernel) finished(f journal.ToolFinished) error {
 	case ended.Parent == checking:
 		k.checked(f)
 		return nil
+	case ended.Parent == solo:
+		k.soloed(f)
+		return nil
 	case ended.Parent != "":
 		return k.resume(ended, f)
 	}
@@ -62,6 +66,14 @@ func (k *Kernel) finished(f journal.ToolFinished) error {
 
 // commit is the gate before a task completes.
 func (k *Kernel) commit(p *Program) Command {
+	if k.Answer.Value != nil && k.Plan != nil {
+		if cmd := k.verify(p); cmd != nil {
+			return cmd
+		}
+	}
+	if k.Answer.Value != nil {
+		return k.land(p)
+	}
 	if k.Answer.Cut {
 		return Record{journal.AnswerReturned{
 			Problem: "the model's output limit keeps cutting its answer off",
@@ -78,11 +90,15 @@ func (k *Kernel) commit(p *Program) Command {
 		next := p.Phases[k.Phase+1]
 		return Record{journal.PhaseEntered{Name: next.Name, Instructions: introduce(next)}}
 	}
-	if _, err := p.parse(k.Answer.Text); err != nil {
+	output, err := p.parse(k.Answer.Text)
+	if err != nil {
 		return Record{journal.AnswerReturned{
 			Problem: "the answer does not fit the output schema: " + err.Error(),
 			Advice:  "Your answer does not fit the schema: " + err.Error() + ". Reply with only the corrected JSON.",
 		}}
+	}
+	if cmd := k.delegated(p, output); cmd != nil {
+		return cmd
 	}
 	if cmd := k.ground(p); cmd != nil {
 		return cmd
@@ -98,13 +114,16 @@ func (k *Kernel) land(p *Program) Command {
 	switch {
 	case (len(k.Memory.Writes) > 0 || p.Episodes) && !k.Memory.Committed && k.Stage.Undoes == "":
 		return Memorise{Started: k.Stage.Sealed}
-	case k.Stage.Files > 0 && !k.Stage.Landed:
+	case k.Stage.Files > 0 && !k.Stage.Landed && k.Child == nil: // a child's edits go to its workflow
 		return Land{Branch: k.Stage.Branch, Yield: k.Stage.Yield && k.Stage.Undoes != "", Started: k.Stage.Landing}
 	case k.Stage.Undoes != "":
 		output, _ := jsontext.AppendQuote(nil, "Took back the changes of "+k.Stage.Undoes+".") // an id is plain text
 		return End{State: journal.Completed, Reason: "undone", Output: output}
 	}
-	output, _ := p.parse(k.Answer.Text) // it has passed commit
+	output := k.Answer.Value
+	if output == nil {
+		output, _ = p.parse(k.Answer.Text) // it has passed commit
+	}
 	return End{State: journal.Completed, Reason: "answered", Output: output}
 }
 

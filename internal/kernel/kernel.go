@@ -13,6 +13,7 @@ import (
 	"github.com/agentos/agentos/internal/paging"
 	"github.com/agentos/agentos/journal"
 	"github.com/agentos/agentos/model"
+	"github.com/agentos/agentos/workflow"
 )
 
 // maxClaims is how often a task is claimed without progress before it
@@ -36,10 +37,16 @@ type Kernel struct {
 	Memory    Memory          // only its notes and passages pass on
 	Untrusted bool            // it has read other people's text
 
-	Task, Tenant string
-	Goal         string // its input
-	Vars         map[string]string
-	Model        string // replaces the agent's models
+	Task, Run, Tenant string
+	Goal              string // its input
+	Vars              map[string]string
+	Model             string // replaces the agent's models
+
+	Plan    *workflow.Machine // in place of a model, for a workflow
+	Child   *journal.Child    // if it is a step of one
+	Expires time.Time
+	Mail    Mail
+	Tier    int
 
 	Edition int // how often the request has changed other than at its end
 	Phase   int // of the agent's phases
@@ -73,20 +80,37 @@ type Kernel struct {
 // between any two decisions.
 type Gates struct {
 	Policy *control.Policy
-	// Draining is set when the worker is shutting down.
+	Now    time.Time
+	// Draining is set when the worker is shutting down, or must give way.
 	Draining bool
 }
 
 // Next says what should happen now. It changes nothing.
 func (k *Kernel) Next(p *Program, g Gates) Command {
+	cmd := k.next(p, g)
+	if park, ok := cmd.(Park); ok && park.State.Parked() {
+		if park.Person = park.Until.IsZero(); !k.Expires.IsZero() && (park.Person || k.Expires.Before(park.Until)) {
+			park.Until = k.Expires
+		}
+		return park
+	}
+	return cmd
+}
+
+func (k *Kernel) next(p *Program, g Gates) Command {
 	if lost := k.lost(); lost != nil {
 		return Record{lost}
+	}
+	if cmd := k.restrain(g); cmd != nil {
+		return cmd
 	}
 	switch {
 	case k.Stage.Sealed:
 		return k.land(p)
 	case k.Stop != nil:
 		return k.stop(p)
+	case !k.Expires.IsZero() && !g.Now.Before(k.Expires) && k.Answer == nil:
+		return Announce{journal.TaskExpired{}}
 	case (k.Paused || g.Draining) && k.busy():
 		return Wait{}
 	case k.Paused:
@@ -97,16 +121,16 @@ func (k *Kernel) Next(p *Program, g Gates) Command {
 		return k.await()
 	case k.Claims >= maxClaims:
 		return k.escalate("claimed %d times with no progress: it may be what kills its worker", k.Claims)
-	case k.Stage.Trouble != "" && k.busy():
-		return Wait{}
-	case k.Stage.Trouble != "":
+	case k.Stage.Trouble != "" && !k.busy():
 		return k.escalate("%s", k.Stage.Trouble)
+	case k.Stage.Trouble != "" || k.Asking != nil:
+		return Wait{}
 	case k.Stage.Undoes != "":
 		return k.land(p)
-	case k.Asking != nil:
-		return Wait{}
 	case len(k.Calls) > 0:
 		return k.act(p, g)
+	case k.Plan != nil && (k.Answer == nil || len(k.Plan.Reopened) > 0 || k.Stage.Yield):
+		return k.conduct(p, g)
 	case k.Answer != nil:
 		return k.commit(p)
 	default:
@@ -122,8 +146,11 @@ func (k *Kernel) busy() bool {
 // await is what a task does when it has nothing to start.
 func (k *Kernel) await() Command {
 	switch {
-	case k.busy():
+	case k.busy() || k.Plan != nil && k.Plan.Active > 0:
 		return Wait{}
+	case k.Plan != nil && len(k.Requests) == 0:
+		state, reason := k.Plan.Waiting()
+		return Park{State: state, Reason: reason}
 	case !k.Sleep.IsZero():
 		return Park{State: journal.Blocked, Reason: k.Delay, Until: k.Sleep}
 	default:

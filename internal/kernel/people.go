@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/agentos/agentos/journal"
+	"github.com/agentos/agentos/tool"
 )
 
 // This file is where people come in: requests, their answers, and stopping.
@@ -48,8 +49,12 @@ func (k *Kernel) answered(a journal.ApprovalAnswered) error {
 	switch {
 	case a.Role != "":
 		return nil
+	case a.Verdict == journal.Reject && k.Plan != nil: // it has steps to take back first
+		k.Plan.Fail(because("rejected"+by(a.By), a.Message))
+		k.Calls, k.Answer, k.Claims, k.Stage.Trouble = nil, nil, 0, ""
+		return nil
 	case a.Verdict == journal.Reject:
-		k.Stop = cmp.Or(k.Stop, &stop{journal.Failed, because("rejected"+by(a.By), a.Message)})
+		k.Stop = cmp.Or(k.Stop, &stop{State: journal.Failed, Reason: because("rejected"+by(a.By), a.Message), Final: true})
 		return nil
 	case r.Kind == journal.Unsure && a.Verdict == journal.Approve:
 		k.Answer.Accepted = true
@@ -63,7 +68,10 @@ func (k *Kernel) answered(a journal.ApprovalAnswered) error {
 		if r.Kind == journal.Limit {
 			k.Granted = k.Step
 		}
-		if a.Message != "" && a.Verdict != journal.Approve {
+		if r.Step != "" && a.Verdict == journal.Approve {
+			k.Plan.Accept(r.Step)
+		}
+		if a.Message != "" && a.Verdict != journal.Approve && k.Plan == nil {
 			k.hear(a.Message)
 		}
 		return nil
@@ -75,6 +83,8 @@ func (k *Kernel) answered(a journal.ApprovalAnswered) error {
 		switch {
 		case a.Model != "":
 			c.settle(journal.Declined, because("This call did not run. A person has handed the task to you, to decide afresh", a.Message))
+		case c.Parent == solo && c.Name == tool.SignOff().Name && a.Verdict == journal.Approve:
+			c.settle(journal.OK, because("approved"+by(a.By), a.Message))
 		case r.Kind == journal.Question:
 			c.settle(journal.OK, a.Message)
 		case a.Verdict == journal.Revise && r.Kind == journal.InDoubt:
@@ -93,17 +103,19 @@ func (k *Kernel) answered(a journal.ApprovalAnswered) error {
 type stop struct {
 	State  journal.State
 	Reason string
+	Now    bool // what is in flight is interrupted
+	Final  bool // a workflow does not try again
 }
 
 func (k *Kernel) cancel(c journal.CancelRequested) {
-	k.Stop = &stop{journal.Cancelled, "cancelled" + by(c.By)}
+	k.Stop = &stop{State: journal.Cancelled, Reason: "cancelled" + by(c.By), Now: true, Final: true}
 }
 
 // stop gives every open call a result, so that a follow-up has a valid history,
-// and ends the task. Only a cancel interrupts what is in flight.
+// and ends the task.
 func (k *Kernel) stop(p *Program) Command {
 	switch {
-	case k.busy() && k.Stop.State == journal.Cancelled:
+	case k.busy() && k.Stop.Now:
 		return Interrupt{}
 	case k.busy():
 		return Wait{}

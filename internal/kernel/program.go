@@ -4,10 +4,12 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/agentos/agentos/internal/expr"
 	"github.com/agentos/agentos/internal/schema"
 	"github.com/agentos/agentos/journal"
 	"github.com/agentos/agentos/model"
 	"github.com/agentos/agentos/tool"
+	"github.com/agentos/agentos/workflow"
 )
 
 // A Program is a compiled definition. All of an agent's tasks share one.
@@ -18,6 +20,8 @@ type Program struct {
 	names    map[string]string // of tools, by the names that models know
 	deferred []tool.Contract   // those that the model sees only once it has loaded them
 	implied  []string          // tools that it does not list, and gets once it needs them
+	plan     *workflow.Program
+	tiers    []*expr.Expr // nil where a tier has no rule
 	output   *schema.Schema
 }
 
@@ -30,6 +34,9 @@ type compiledTool struct {
 func Compile(def journal.Definition) (*Program, error) {
 	p := &Program{Definition: def, tools: map[string]compiledTool{}, names: map[string]string{}, deferred: deferred(def.Tools)}
 	contracts := slices.Clone(def.Tools)
+	if def.Plan != nil {
+		p.deferred = nil
+	}
 	if len(p.deferred) > 0 {
 		contracts = append(contracts, loader(p.deferred))
 	}
@@ -54,6 +61,9 @@ func Compile(def journal.Definition) (*Program, error) {
 		}
 		p.tools[contract.Name] = compiledTool{&contracts[i], input}
 	}
+	if err := p.compileRules(); err != nil {
+		return nil, fmt.Errorf("%s: %w", def.Name, err)
+	}
 	if def.Output != nil {
 		var err error
 		if p.output, err = schema.Compile(def.Output); err != nil {
@@ -61,6 +71,19 @@ func Compile(def journal.Definition) (*Program, error) {
 		}
 	}
 	return p, nil
+}
+
+func (p *Program) compileRules() (err error) {
+	p.tiers = make([]*expr.Expr, len(p.Tiers))
+	for i := 0; i < len(p.Tiers) && err == nil; i++ {
+		if p.Tiers[i].When != "" {
+			p.tiers[i], err = expr.Compile(p.Tiers[i].When)
+		}
+	}
+	if p.Plan != nil && err == nil {
+		p.plan, err = workflow.Compile(*p.Plan, nil)
+	}
+	return err
 }
 
 // effect is that of a tool. A call of one that does not exist does nothing.

@@ -40,7 +40,7 @@ func (p *Program) stageRules() string {
 // verify returns what must happen before the task's edits may land, if anything.
 // The check sees them merged with whatever people have changed meanwhile.
 func (k *Kernel) verify(p *Program) Command {
-	if p.Stage != nil && !k.Stage.Fresh {
+	if p.Stage != nil && !k.Stage.Fresh && (k.Child == nil || p.Stage.Check != nil) {
 		return Refresh{Check: p.Stage.Check != nil}
 	}
 	return nil
@@ -73,10 +73,12 @@ func (k *Kernel) checked(f journal.ToolFinished) {
 	if k.Calls = nil; f.Outcome == journal.OK {
 		return
 	}
-	k.Answer = nil
+	if k.Plan != nil { // it has no model to send that to
+		k.Stage.Fresh, k.Stage.Trouble = false, "the check has failed, so nothing has landed: "+tail(f.Output)
+		return
+	}
+	k.Answer, k.Problem = nil, "the check keeps failing: "+tail(f.Output)
 	k.Stage.Failed++
-	k.Problem = "the check keeps failing: " + f.Output[max(0, len(f.Output)-1000):]
-	k.Problem = strings.ToValidUTF8(k.Problem, "")
 	k.Notes = append(k.Notes, "The check did not pass, so nothing has landed. Fix the cause, and then answer again.\n"+f.Output)
 }
 

@@ -1,5 +1,5 @@
-// Package scheduler decides when a task may use what all tasks share: models and
-// rate-limited tools. It knows tasks only by id.
+// Package scheduler decides when a task may use what all tasks share: models, tools,
+// and the room to run at all. It knows tasks only by id.
 package scheduler
 
 import (
@@ -13,6 +13,8 @@ import (
 type Resource struct {
 	Key  string
 	Rate tool.Rate
+	// Slots is how many may use it at once, for [Scheduler.Queue].
+	Slots int
 }
 
 // A Scheduler holds back the tasks of one process while a resource is failing
@@ -36,6 +38,7 @@ func New(wake func(task string)) *Scheduler {
 type gate struct {
 	breaker breaker
 	window  window
+	pool    pool
 	waiting []string // held tasks, oldest first; some may have been released since
 	timer   *time.Timer
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/ncruces/go-sqlite3"
 
+	"github.com/agentos/agentos/internal/sqlite"
 	"github.com/agentos/agentos/journal"
 )
 
@@ -21,7 +22,7 @@ func (w *writer) store(r *request) error {
 	if len(r.appends) == 1 {
 		return w.storeEach(r)
 	}
-	if err := w.exec("SAVEPOINT request"); err != nil {
+	if err := w.Exec("SAVEPOINT request"); err != nil {
 		return err
 	}
 	if err := w.storeEach(r); err != nil {
@@ -29,11 +30,11 @@ func (w *writer) store(r *request) error {
 	}
 	if r.err != nil {
 		clear(w.running)
-		if err := w.exec("ROLLBACK TO request"); err != nil {
+		if err := w.Exec("ROLLBACK TO request"); err != nil {
 			return err
 		}
 	}
-	return w.exec("RELEASE request")
+	return w.Exec("RELEASE request")
 }
 
 func (w *writer) storeEach(r *request) error {
@@ -45,7 +46,7 @@ func (w *writer) storeEach(r *request) error {
 		}
 		after, refusal := before.Admit(a)
 		if refusal == nil && before.n == 0 && after.Key != "" {
-			taken, err := w.number("SELECT 1 FROM tasks WHERE key = ? AND tenant = ?", after.Key, after.Tenant)
+			taken, err := w.Number("SELECT 1 FROM tasks WHERE key = ? AND tenant = ?", after.Key, after.Tenant)
 			if err != nil {
 				return err
 			}
@@ -74,9 +75,9 @@ func (w *writer) load(id string) (row, error) {
 		return r, nil
 	}
 	var r row
-	err := w.query("SELECT n, row FROM tasks WHERE id = ?", func(s *sqlite3.Stmt) error {
+	err := w.Query("SELECT n, row FROM tasks WHERE id = ?", func(s *sqlite3.Stmt) error {
 		r.n = s.ColumnInt64(0)
-		return json.Unmarshal(s.ColumnRawText(1), &r.Task)
+		return json.Unmarshal(s.ColumnRawText(1), &r.Task, journal.JSON)
 	}, id)
 	return r, err
 }
@@ -84,7 +85,7 @@ func (w *writer) load(id string) (row, error) {
 // save writes a task's row and returns its number.
 func (w *writer) save(before row, t journal.Task) (int64, error) {
 	t.Output, t.Pos = nil, 0 // readers take these from the last event
-	data, err := json.Marshal(&t)
+	data, err := json.Marshal(&t, journal.JSON)
 	if err != nil {
 		return 0, err
 	}
@@ -94,18 +95,18 @@ func (w *writer) save(before row, t journal.Task) (int64, error) {
 	}
 	switch {
 	case n == 0:
-		err = w.exec(`INSERT INTO tasks (n, id, run, name, tenant, key, state, row)
+		err = w.Exec(`INSERT INTO tasks (n, id, run, name, tenant, key, state, row)
 			SELECT next, ?1, coalesce((SELECT n FROM tasks WHERE id = ?2), next), ?3, ?4, nullif(?5, ''), ?6, ?7
 			FROM (SELECT coalesce(max(n), 0) + 1 AS next FROM tasks)`,
-			t.ID, t.Run, t.Name, t.Tenant, t.Key, string(t.State), text(data))
-		n = w.db.LastInsertRowID()
+			t.ID, t.Run, t.Name, t.Tenant, t.Key, string(t.State), sqlite.Text(data))
+		n = w.DB.LastInsertRowID()
 	case t.State != before.State || !t.Until.Equal(before.Until):
-		err = w.exec("UPDATE tasks SET state = ?, until = nullif(?, 0), row = ? WHERE n = ?", string(t.State), until, text(data), n)
+		err = w.Exec("UPDATE tasks SET state = ?, until = nullif(?, 0), row = ? WHERE n = ?", string(t.State), until, sqlite.Text(data), n)
 	default: // leaves the index pages clean
-		err = w.exec("UPDATE tasks SET row = ? WHERE n = ?", text(data), n)
+		err = w.Exec("UPDATE tasks SET row = ? WHERE n = ?", sqlite.Text(data), n)
 	}
 	if err == nil && t.State.Ended() && t.Follows == "" { // a thread's next turn starts from its checkpoint
-		err = w.exec("DELETE FROM checkpoints WHERE task = ?", n)
+		err = w.Exec("DELETE FROM checkpoints WHERE task = ?", n)
 	}
 	if t.State == journal.Running {
 		w.running[t.ID] = row{n, t}
@@ -118,27 +119,34 @@ func (w *writer) save(before row, t journal.Task) (int64, error) {
 // insert writes an append's events, ledger records, blobs and checkpoint.
 func (w *writer) insert(task int64, a journal.Append, data [][]byte) error {
 	var e *journal.Event
+	var root int64
+	if a.Events[0].Run != a.Task {
+		var err error
+		if root, err = w.Number("SELECT run FROM tasks WHERE n = ?", task); err != nil {
+			return err
+		}
+	}
 	for i := range a.Events {
 		e = &a.Events[i]
-		err := w.exec("INSERT INTO events (task, seq, type, time, cause, data) VALUES (?, ?, ?, ?, ?, ?)",
-			task, e.Seq, e.Data.Type().Name, e.Time.UnixMicro(), e.Cause, text(data[i]))
+		err := w.Exec(`INSERT INTO events (task, root, seq, type, time, cause, data) VALUES (?, nullif(?, 0), ?, ?, ?, ?, ?)`,
+			task, root, e.Seq, e.Data.Type().Name, e.Time.UnixMicro(), e.Cause, sqlite.Text(data[i]))
 		if err != nil {
 			return err
 		}
-		e.Pos = w.db.LastInsertRowID()
+		e.Pos = w.DB.LastInsertRowID()
 		if err := w.charge(task, e); err != nil {
 			return err
 		}
 	}
 	for _, blob := range a.Blobs {
-		if err := w.exec("INSERT INTO blobs (hash, data) VALUES (?, ?) ON CONFLICT (hash) DO NOTHING", blob.Hash, blob.Data); err != nil {
+		if err := w.Exec("INSERT INTO blobs (hash, data) VALUES (?, ?) ON CONFLICT (hash) DO NOTHING", blob.Hash, blob.Data); err != nil {
 			return err
 		}
 	}
 	if a.Checkpoint == nil {
 		return nil
 	}
-	return w.exec("REPLACE INTO checkpoints (task, seq, pos, state) VALUES (?, ?, ?, ?)", task, e.Seq, e.Pos, a.Checkpoint)
+	return w.Exec("REPLACE INTO checkpoints (task, seq, pos, state) VALUES (?, ?, ?, ?)", task, e.Seq, e.Pos, a.Checkpoint)
 }
 
 func (w *writer) charge(task int64, e *journal.Event) error {
@@ -148,9 +156,9 @@ func (w *writer) charge(task int64, e *journal.Event) error {
 	}
 	u := spend.Usage
 	if u == nil {
-		return w.exec("INSERT INTO usage (pos, task, time, model) VALUES (?, ?, ?, ?)", e.Pos, task, e.Time.UnixMicro(), spend.Model)
+		return w.Exec("INSERT INTO usage (pos, task, time, model) VALUES (?, ?, ?, ?)", e.Pos, task, e.Time.UnixMicro(), spend.Model)
 	}
-	return w.exec(`INSERT INTO usage (pos, task, time, model, input, cached, cache_write, output, usd)
+	return w.Exec(`INSERT INTO usage (pos, task, time, model, input, cached, cache_write, output, usd)
 		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`,
 		e.Pos, task, e.Time.UnixMicro(), spend.Model, u.Input, u.Cached, u.CacheWrite, u.Output, spend.USD)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/ncruces/go-sqlite3"
 
+	"github.com/agentos/agentos/internal/sqlite"
 	"github.com/agentos/agentos/journal"
 )
 
@@ -24,10 +25,10 @@ func read[T any](ctx context.Context, s *Store, scan func(*sqlite3.Stmt) (T, err
 	}
 	defer func() { s.readers <- c }()
 	if c == nil {
-		c, err = connect(s.path)
+		c, err = sqlite.Connect(s.path)
 	}
 	if err == nil {
-		err = c.query(sql, func(row *sqlite3.Stmt) error {
+		err = c.Query(sql, func(row *sqlite3.Stmt) error {
 			v, err := scan(row)
 			all = append(all, v)
 			return err
@@ -55,13 +56,12 @@ func limit(n int) int64 { return int64(cmp.Or(n, -1)) }
 
 // Events implements [journal.Store].
 func (s *Store) Events(ctx context.Context, q journal.Query) ([]journal.Event, error) {
-	of := "t.id = ?"
+	const columns = `SELECT e.pos, e.seq, t.id, r.id, t.name, e.time, e.cause, e.type, e.data FROM tasks `
+	sql := columns + `t JOIN tasks r ON r.n = t.run CROSS JOIN events e ON e.task = t.n WHERE t.id = ?1 AND e.pos > ?2`
 	if q.Task == "" {
-		of = "r.id = ?"
+		sql += ` UNION ALL ` + columns + `r CROSS JOIN events e ON e.root = r.n CROSS JOIN tasks t ON t.n = e.task WHERE r.id = ?1 AND e.pos > ?2`
 	}
-	return read(ctx, s, scanEvent, `SELECT e.pos, e.seq, t.id, r.id, t.name, e.time, e.cause, e.type, e.data
-		FROM tasks t JOIN tasks r ON r.n = t.run CROSS JOIN events e ON e.task = t.n
-		WHERE `+of+` AND e.pos > ? ORDER BY e.pos LIMIT ?`, cmp.Or(q.Task, q.Run), q.After, limit(q.Limit))
+	return read(ctx, s, scanEvent, sql+" ORDER BY 1 LIMIT ?3", cmp.Or(q.Task, q.Run), q.After, limit(q.Limit))
 }
 
 func scanEvent(row *sqlite3.Stmt) (e journal.Event, err error) {
@@ -80,7 +80,7 @@ const selectTasks = `SELECT row, CASE state WHEN 'completed' THEN data END, pos
 	FROM tasks CROSS JOIN events ON pos = (SELECT max(pos) FROM events WHERE task = n) `
 
 func scanTask(row *sqlite3.Stmt) (t journal.Task, err error) {
-	err = json.Unmarshal(row.ColumnRawText(0), &t)
+	err = json.Unmarshal(row.ColumnRawText(0), &t, journal.JSON)
 	var ended journal.TaskEnded
 	if last := row.ColumnRawText(1); err == nil && last != nil {
 		err = json.Unmarshal(last, &ended)
@@ -98,12 +98,15 @@ func (s *Store) Task(ctx context.Context, id string) (journal.Task, error) {
 func (s *Store) Tasks(ctx context.Context, f journal.Filter) ([]journal.Task, error) {
 	where, args := []string{"true"}, []any{}
 	for _, term := range []struct{ sql, value string }{
-		{"instr(id, ?)", f.Part}, {"name = ?", f.Name}, {"tenant = ?", f.Tenant}, {"key = ?", f.Key},
+		{"instr(id, ?)", f.Part}, {"run = (SELECT n FROM tasks WHERE id = ?)", f.Run}, {"name = ?", f.Name}, {"tenant = ?", f.Tenant}, {"key = ?", f.Key},
 		{"row ->> 'origin' = ?", f.Origin},
 	} {
 		if term.value != "" {
 			where, args = append(where, term.sql), append(args, term.value)
 		}
+	}
+	if f.Roots {
+		where = append(where, "run = n")
 	}
 	if !f.Due.IsZero() {
 		where, args = append(where, "n IN (SELECT n FROM tasks WHERE until <= ?)"), append(args, f.Due.UnixMicro())

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/agentos/agentos/internal/sqlite"
 	"github.com/agentos/agentos/journal"
 	"github.com/agentos/agentos/journal/journaltest"
 )
@@ -31,13 +32,13 @@ func open(t *testing.T, dir string) *Store {
 }
 
 // direct opens a connection of the test's own.
-func direct(t *testing.T, s *Store) *conn {
+func direct(t *testing.T, s *Store) *sqlite.Conn {
 	t.Helper()
-	c, err := connect(s.path)
+	c, err := sqlite.Connect(s.path)
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { c.close() })
+	t.Cleanup(func() { c.Close() })
 	return c
 }
 
@@ -51,8 +52,8 @@ func TestCommitsAreSyncedAndPrivate(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer c.close()
-	if n, err := c.number("SELECT synchronous = 2 AND journal_mode = 'wal' FROM pragma_synchronous, pragma_journal_mode"); n != 1 {
+	defer c.Close()
+	if n, err := c.Number("SELECT synchronous = 2 AND journal_mode = 'wal' FROM pragma_synchronous, pragma_journal_mode"); n != 1 {
 		t.Errorf("the writer is not a fully synced WAL (%v)", err)
 	}
 	for _, name := range []string{"journal.db", "journal.db-wal"} {
@@ -81,7 +82,7 @@ func TestManyOpenANewFolderAtOnce(t *testing.T) {
 
 func TestRefusesWhatItCannotRead(t *testing.T) {
 	newer, garbage := t.TempDir(), t.TempDir()
-	if err := direct(t, open(t, newer)).exec("PRAGMA user_version = 999"); err != nil {
+	if err := direct(t, open(t, newer)).Exec("PRAGMA user_version = 999"); err != nil {
 		t.Fatal(err)
 	}
 	if err := os.WriteFile(filepath.Join(garbage, "journal.db"), []byte(strings.Repeat("not a database ", 99)), 0o600); err != nil {
@@ -97,7 +98,7 @@ func TestRefusesWhatItCannotRead(t *testing.T) {
 func TestAFailedCommitStoresNothingAndTheNextWorks(t *testing.T) {
 	s := open(t, t.TempDir())
 	c := direct(t, s)
-	if err := c.db.Exec(`CREATE TRIGGER full AFTER INSERT ON events WHEN new.seq = 2 BEGIN SELECT raise(ABORT, 'disk is full'); END`); err != nil {
+	if err := c.DB.Exec(`CREATE TRIGGER full AFTER INSERT ON events WHEN new.seq = 2 BEGIN SELECT raise(ABORT, 'disk is full'); END`); err != nil {
 		t.Fatal(err)
 	}
 	a := create("a", "")

@@ -29,7 +29,7 @@ type Store struct {
 	dir, path string
 	writer    *writer
 	// readers holds one entry for each query that may run; nil until first used.
-	readers chan *conn
+	readers chan *sqlite.Conn
 
 	mu     sync.Mutex
 	worker *flock.Flock
@@ -45,13 +45,13 @@ func Open(dir string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{dir: dir, path: filepath.Join(dir, "journal.db"), readers: make(chan *conn, maxReaders)}
+	s := &Store{dir: dir, path: filepath.Join(dir, "journal.db"), readers: make(chan *sqlite.Conn, maxReaders)}
 	c, err := s.prepare()
 	if err != nil {
 		return nil, fmt.Errorf("open journal %s: %w", s.path, err)
 	}
 	if s.writer, err = startWriter(c); err != nil {
-		return nil, errors.Join(fmt.Errorf("open journal %s: %w", s.path, err), c.close())
+		return nil, errors.Join(fmt.Errorf("open journal %s: %w", s.path, err), c.Close())
 	}
 	for range maxReaders {
 		s.readers <- nil
@@ -61,11 +61,11 @@ func Open(dir string) (*Store, error) {
 }
 
 // prepare returns the writer's connection to an up-to-date database.
-func (s *Store) prepare() (*conn, error) {
+func (s *Store) prepare() (*sqlite.Conn, error) {
 	if err := os.MkdirAll(s.workersDir(), 0o700); err != nil {
 		return nil, err
 	}
-	return wrap(sqlite.Open(s.path, migrations))
+	return sqlite.Open(s.path, migrations)
 }
 
 // Close waits for the appends and queries in progress, and releases the store.
@@ -75,7 +75,7 @@ func (s *Store) shutDown() error {
 	var errs []error
 	for range maxReaders {
 		if c := <-s.readers; c != nil {
-			errs = append(errs, c.close())
+			errs = append(errs, c.Close())
 		}
 	}
 	close(s.readers)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/ncruces/go-sqlite3"
 
+	"github.com/agentos/agentos/internal/sqlite"
 	"github.com/agentos/agentos/journal"
 )
 
@@ -27,7 +28,7 @@ type request struct {
 // The writer is the one goroutine that writes. It commits together all the
 // requests that arrived during its last commit.
 type writer struct {
-	*conn
+	*sqlite.Conn
 	signal  chan struct{}
 	stopped chan struct{}
 
@@ -42,13 +43,13 @@ type writer struct {
 	heard   int64 // watchers know of every event through this Pos
 }
 
-func startWriter(c *conn) (*writer, error) {
-	w := &writer{conn: c, signal: make(chan struct{}, 1), stopped: make(chan struct{}), running: map[string]row{}}
+func startWriter(c *sqlite.Conn) (*writer, error) {
+	w := &writer{Conn: c, signal: make(chan struct{}, 1), stopped: make(chan struct{}), running: map[string]row{}}
 	var err error
-	if w.version, err = c.number("PRAGMA data_version"); err != nil {
+	if w.version, err = c.Number("PRAGMA data_version"); err != nil {
 		return nil, err
 	}
-	if w.heard, err = c.number("SELECT max(pos) FROM events"); err != nil {
+	if w.heard, err = c.Number("SELECT max(pos) FROM events"); err != nil {
 		return nil, err
 	}
 	go w.loop()
@@ -103,7 +104,7 @@ func (w *writer) stop() error {
 	w.mu.Unlock()
 	w.wake()
 	<-w.stopped
-	return w.close()
+	return w.Close()
 }
 
 func (w *writer) loop() {
@@ -133,7 +134,7 @@ func (w *writer) loop() {
 // commit stores a batch in one transaction. A request that breaks a rule fails
 // alone; a failure of the database fails them all.
 func (w *writer) commit(batch []*request) {
-	err := w.transact(func() error {
+	err := w.Transact(func() error {
 		if err := w.hear(); err != nil {
 			return err
 		}
@@ -146,7 +147,7 @@ func (w *writer) commit(batch []*request) {
 	})
 	if err != nil {
 		clear(w.running)
-		err = fmt.Errorf("write journal %s: %w", w.db.Filename("main"), err)
+		err = fmt.Errorf("write journal %s: %w", w.DB.Filename("main"), err)
 	}
 	var changes []journal.Change
 	for _, r := range batch {
@@ -170,14 +171,14 @@ func (w *writer) commit(batch []*request) {
 
 // hear tells the watchers what other processes have committed.
 func (w *writer) hear() error {
-	version, err := w.number("PRAGMA data_version")
+	version, err := w.Number("PRAGMA data_version")
 	if err != nil || version == w.version {
 		return err
 	}
 	clear(w.running)
 	var changes []journal.Change
 	heard := w.heard
-	err = w.query(`SELECT t.id, r.id, e.pos
+	err = w.Query(`SELECT t.id, r.id, e.pos
 		FROM (SELECT task, max(pos) AS pos FROM events NOT INDEXED WHERE pos > ? GROUP BY task) e
 		JOIN tasks t ON t.n = e.task JOIN tasks r ON r.n = t.run`,
 		func(row *sqlite3.Stmt) error {

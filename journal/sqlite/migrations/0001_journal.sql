@@ -19,6 +19,7 @@ CREATE UNIQUE INDEX tasks_by_key ON tasks (key, tenant) WHERE key IS NOT NULL;
 CREATE TABLE events (
     pos   INTEGER PRIMARY KEY,
     task  INTEGER NOT NULL,
+    root  INTEGER, -- null if that is the task itself
     seq   INTEGER NOT NULL,
     type  TEXT NOT NULL,
     time  INTEGER NOT NULL, -- Unix microseconds
@@ -26,6 +27,7 @@ CREATE TABLE events (
     data  TEXT NOT NULL
 ) STRICT;
 CREATE INDEX events_by_task ON events (task);
+CREATE INDEX events_by_root ON events (root) WHERE root IS NOT NULL;
 
 -- The ledger: one row for each event that records a model call.
 CREATE TABLE usage (

@@ -3,4 +3,4 @@ cents=0
 while read -r quantity price; do
   cents=$((cents + price))
 done
-echo "$((cents / 100)).$((cents % 100))"
+sh src/money.sh $cents

@@ -1,0 +1,158 @@
+// Package expr evaluates the CEL in workflows and routing rules, alone or between {{ and }}.
+package expr
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"strings"
+	"sync"
+
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/ext"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"google.golang.org/protobuf/types/known/structpb"
+)
+
+// maxCost bounds the work of one evaluation.
+const maxCost = 10_000_000
+
+var environment = sync.OnceValues(func() (*cel.Env, error) {
+	return cel.NewEnv(
+		cel.Variable("input", cel.StringType), cel.Variable("tenant", cel.StringType), cel.Variable("difficulty", cel.DoubleType),
+		cel.Variable("vars", cel.MapType(cel.StringType, cel.StringType)), cel.Variable("steps", cel.MapType(cel.StringType, cel.DynType)),
+		cel.Variable("output", cel.DynType), cel.Variable("item", cel.DynType), cel.Variable("index", cel.IntType), cel.Variable("round", cel.IntType),
+		cel.CrossTypeNumericComparisons(true), ext.Strings(), ext.Lists(),
+	)
+})
+
+// Values are the variables of an evaluation, as CEL takes them.
+type Values = map[string]any
+
+// Decode returns JSON as a variable's value.
+func Decode(value jsontext.Value) (decoded any) {
+	_ = json.Unmarshal(value, &decoded) // no value is null
+	return decoded
+}
+
+// An Expr is compiled.
+type Expr struct {
+	source  string
+	tree    *cel.Ast
+	program cel.Program
+}
+
+// Compile checks an expression's syntax, names and types.
+func Compile(source string) (*Expr, error) {
+	env, err := environment()
+	if err != nil {
+		return nil, err
+	}
+	tree, issues := env.Compile(source)
+	if issues.Err() != nil {
+		return nil, fmt.Errorf("%s, in `%s`", issues.Errors()[0].Message, strings.TrimSpace(source))
+	}
+	program, err := env.Program(tree, cel.CostLimit(maxCost))
+	return &Expr{strings.TrimSpace(source), tree, program}, err
+}
+
+// Paths returns each variable that the expression reads, with the fields that it selects from it.
+func (e *Expr) Paths() (paths [][]string) {
+	var path func(ast.Expr) []string
+	path = func(x ast.Expr) []string {
+		switch args := x.AsCall().Args(); {
+		case x.Kind() == ast.IdentKind:
+			return []string{x.AsIdent()}
+		case x.Kind() == ast.SelectKind && path(x.AsSelect().Operand()) != nil:
+			return append(path(x.AsSelect().Operand()), x.AsSelect().FieldName())
+		case x.AsCall().FunctionName() == "_[_]" && args[1].Kind() == ast.LiteralKind && path(args[0]) != nil:
+			return append(path(args[0]), fmt.Sprint(args[1].AsLiteral().Value()))
+		}
+		return nil
+	}
+	ast.PreOrderVisit(e.tree.NativeRep().Expr(), ast.NewExprVisitor(func(x ast.Expr) {
+		if p := path(x); p != nil {
+			paths = append(paths, p)
+		}
+	}))
+	return paths
+}
+
+// JSON evaluates the expression.
+func (e *Expr) JSON(values Values) (data jsontext.Value, err error) {
+	result, _, err := e.program.Eval(values)
+	var native any
+	if err == nil {
+		native, err = result.ConvertToNative(reflect.TypeFor[*structpb.Value]())
+	}
+	if err == nil {
+		data, err = json.Marshal(native.(*structpb.Value).AsInterface(), json.Deterministic(true))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("`%s`: %w", e.source, err)
+	}
+	return data, nil
+}
+
+// Holds evaluates a condition. The nil Expr holds.
+func (e *Expr) Holds(values Values) (bool, error) {
+	if e == nil {
+		return true, nil
+	}
+	data, err := e.JSON(values)
+	if err == nil && data.Kind() != 't' && data.Kind() != 'f' {
+		err = fmt.Errorf("`%s` is %.80s, not true or false", e.source, data)
+	}
+	return data.Kind() == 't', err
+}
+
+// A Template is text with expressions in it. What they give is never evaluated again.
+type Template struct {
+	texts []string // one before each expression, and one after the last
+	Exprs []*Expr
+}
+
+// Parse compiles a template.
+func Parse(text string) (t Template, _ error) {
+	for {
+		before, rest, found := strings.Cut(text, "{{")
+		if t.texts = append(t.texts, before); !found {
+			return t, nil
+		}
+		source, after, closed := strings.Cut(rest, "}}")
+		if !closed {
+			return t, errors.New(`{{ is never closed: write {{ "{{" }} for the marks themselves`)
+		}
+		e, err := Compile(source)
+		if err != nil {
+			return t, err
+		}
+		t.Exprs, text = append(t.Exprs, e), after
+	}
+}
+
+// JSON fills the template in. One that is a single expression keeps that value's type.
+func (t Template) JSON(values Values) (jsontext.Value, error) {
+	if len(t.Exprs) == 1 && t.texts[0]+t.texts[1] == "" {
+		return t.Exprs[0].JSON(values)
+	}
+	var text strings.Builder
+	for i, e := range t.Exprs {
+		value, err := e.JSON(values)
+		if err != nil {
+			return nil, err
+		}
+		text.WriteString(t.texts[i] + Text(value))
+	}
+	return jsontext.AppendQuote(nil, text.String()+t.texts[len(t.Exprs)])
+}
+
+// Text returns a string as it is, null as nothing, and any other value as JSON.
+func Text(value jsontext.Value) (text string) {
+	if json.Unmarshal(value, &text) != nil {
+		return string(value)
+	}
+	return text
+}

@@ -1,0 +1,319 @@
+package workflow
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/agentos/agentos/internal/expr"
+	"github.com/agentos/agentos/journal"
+)
+
+// A Move is what should happen next. At most one of its fields is set; with
+// none, the workflow waits for its children.
+type Move struct {
+	Record journal.Payload
+	// Start creates children, all of one step.
+	Start []Start
+	// Merge takes in the edits of a child that has completed.
+	Merge  *journal.StepEnded
+	Signal *Signal
+	// Stuck asks a person, and Fail ends the workflow.
+	Stuck *journal.Request
+	Fail  string
+}
+
+// A Signal is something to tell children, and then to record.
+type Signal struct {
+	journal.StepsSignalled
+	Delivery journal.MessageDelivered
+}
+
+func signal(what journal.Signal, children ...string) Move {
+	return Move{Signal: &Signal{StepsSignalled: journal.StepsSignalled{Signal: what, Children: slices.Clone(children)}}}
+}
+
+func stuck(step, format string, args ...any) Move {
+	return Move{Stuck: &journal.Request{Kind: journal.Stuck, Step: step, Reason: fmt.Sprintf(format, args...)}}
+}
+
+// Next says what should happen now. It changes nothing.
+func (m *Machine) Next(p *Program, now time.Time) Move {
+	switch {
+	case len(m.Paused) > 0:
+		return signal(journal.Resume, m.Paused...)
+	case len(m.Reopened) > 0 && m.Failure == "":
+		return m.reopen(p, m.Reopened[0])
+	case len(m.Doomed) > 0:
+		return signal(journal.Cancel, m.Doomed...)
+	case len(m.Ended) > 0:
+		return m.settle(p, m.Open[m.Ended[0]])
+	case m.Failure != "":
+		return m.compensate()
+	}
+	closed := 0
+	for _, s := range p.steps {
+		if m.state(s.Name).Closed {
+			closed++
+		} else if move, ok := m.advance(p, s); ok {
+			return move
+		}
+	}
+	if closed == len(p.steps) && len(m.Open) == 0 {
+		return m.finish(p)
+	}
+	return m.route(p, now)
+}
+
+// Hold is Next for a workflow that is paused, and Halt for one that is stopping.
+// They report whether there is still something to do or to wait for.
+func (m *Machine) Hold() (Move, bool) {
+	return m.tell(journal.Pause, func(c *child) bool { return c.active() && !c.Paused }), m.Active > 0
+}
+
+// Halt is described with [Machine.Hold].
+func (m *Machine) Halt() (Move, bool) {
+	return m.tell(journal.Cancel, func(c *child) bool { return c.End == nil && !c.Cancelled }), len(m.Open) > len(m.Ended)
+}
+
+func (m *Machine) tell(what journal.Signal, which func(*child) bool) Move {
+	if ids := m.children(which); len(ids) > 0 {
+		return signal(what, ids...)
+	}
+	return Move{}
+}
+
+func (m *Machine) children(which func(*child) bool) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(m.Open)), func(id string) bool { return !which(m.Open[id]) })
+}
+
+// Unfinished returns the children that have not ended.
+func (m *Machine) Unfinished() []string {
+	return m.children(func(c *child) bool { return c.End == nil })
+}
+
+// Waiting returns the state and the reason of a workflow whose children all wait for people.
+func (m *Machine) Waiting() (state journal.State, reason string) {
+	ids := m.children(func(c *child) bool { return c.Waiting != nil })
+	for _, id := range ids {
+		if c := m.Open[id]; state == "" || state != journal.Escalated && c.Waiting.State == journal.Escalated {
+			state, reason = c.Waiting.State, "step "+c.Step+": "+c.Waiting.Reason
+		}
+	}
+	if len(ids) > 1 {
+		reason += fmt.Sprintf(", and %d more steps wait", len(ids)-1)
+	}
+	return state, reason
+}
+
+// reopen resets the step that a person named, or else the nearest agent's that led to the request.
+func (m *Machine) reopen(p *Program, r journal.StepReopened) Move {
+	name := r.Step
+	if c := m.Open[r.Child]; name == "" {
+		for _, s := range p.steps {
+			if s.Agent != "" && (c == nil || p.byName[c.Step].before[s.Name]) && !m.state(s.Name).Skipped {
+				name = s.Name
+			}
+		}
+	}
+	return Move{Record: journal.StepsReset{Steps: p.Downstream(name), Feedback: r.Feedback, Asked: true}}
+}
+
+// maxOverlaps is how often a step redoes work that overlaps another's before a person is asked.
+const maxOverlaps = 2
+
+func (m *Machine) settle(p *Program, c *child) Move {
+	settled := journal.StepSettled{Child: c.Child}
+	switch completed := c.End.State == journal.Completed; {
+	case c.Undoing && !completed:
+		settled.Failure = fmt.Sprintf("; undoing %s failed too: %s", c.Step, c.End.Reason)
+	case c.Stale || c.Undoing:
+	case completed && c.End.Stage != c.End.Base:
+		return Move{Merge: c.End}
+	case completed:
+	case !c.End.Final && m.Steps[c.Step].Units[c.Unit].Failures < p.byName[c.Step].Retries:
+		settled.Again = "Your last attempt failed: " + c.End.Reason + ". Its changes to files were discarded. Go on from what you know."
+	default:
+		settled.Failure = fmt.Sprintf("step %s %s: %s", c.Step, c.End.State, c.End.Reason)
+	}
+	return Move{Record: settled}
+}
+
+// compensate takes back the steps that can be, one at a time from the last.
+func (m *Machine) compensate() Move {
+	switch {
+	case len(m.Open) > 0:
+		return Move{}
+	case len(m.Undo) == 0:
+		return Move{Fail: m.Failure}
+	}
+	u := m.Undo[len(m.Undo)-1]
+	start := Start{StepStarted: journal.StepStarted{Step: u.Step, Child: m.childID(u.Step, "undo", len(m.Undo)), Undoing: true}}
+	start.call(u.Tool, u.Args)
+	start.Task.Child.Undoing = true
+	return Move{Start: []Start{start}}
+}
+
+func (m *Machine) values(reads []string, round int) expr.Values {
+	steps := expr.Values{}
+	for _, name := range reads {
+		steps[name] = expr.Values{"output": expr.Decode(m.state(name).output())}
+	}
+	return expr.Values{"input": m.Input, "vars": m.Vars, "steps": steps, "round": round + 1}
+}
+
+// advance returns the next move of a step that is not closed, if it has one.
+func (m *Machine) advance(p *Program, s *step) (Move, bool) {
+	st := m.state(s.Name)
+	var move Move
+	var err error
+	switch {
+	case !st.Opened && slices.ContainsFunc(s.needs, func(name string) bool { return !m.state(name).Closed }):
+		return move, false
+	case !st.Opened:
+		move.Record, err = m.open(s, st)
+	case st.Left > 0:
+		move, err = m.start(s, st)
+	case s.Plans != nil && !st.Planned:
+		opened := journal.StepOpened{Step: s.Name}
+		opened.Subtasks, err = Subtasks(st.output())
+		move.Record = opened
+	default:
+		move, err = m.close(p, s, st)
+	}
+	if err != nil {
+		return stuck("", "step %s cannot go on: %v", s.Name, err), true
+	}
+	return move, move.Record != nil || move.Start != nil || move.Stuck != nil
+}
+
+func (m *Machine) open(s *step, st *state) (journal.Payload, error) {
+	skipped := journal.StepClosed{Step: s.Name, Skipped: true}
+	if len(s.Needs) > 0 && !slices.ContainsFunc(s.Needs, func(name string) bool { return !m.state(name).Skipped }) {
+		return skipped, nil
+	}
+	values := m.values(s.reads, st.Round)
+	if ok, err := m.holds(s.when, values); !ok {
+		return skipped, err
+	}
+	if s.each == nil {
+		return journal.StepOpened{Step: s.Name, Items: []jsontext.Value{[]byte("null")}}, nil
+	}
+	opened := journal.StepOpened{Step: s.Name, Listed: true}
+	list, err := s.each.JSON(values)
+	if err == nil && (list.Kind() != '[' || json.Unmarshal(list, &opened.Items) != nil || len(opened.Items) > MaxItems) {
+		err = fmt.Errorf("each needs a list of at most %d items, and got %.80s", MaxItems, list)
+	}
+	return opened, err
+}
+
+// holds evaluates a step's condition, to which a variable that was not given is empty.
+func (m *Machine) holds(when *expr.Expr, values expr.Values) (bool, error) {
+	ok, err := when.Holds(values)
+	if err == nil {
+		return ok, nil
+	}
+	vars, values := map[string]string{}, maps.Clone(values)
+	for _, path := range when.Paths() {
+		if path[0] == "vars" && len(path) > 1 {
+			vars[path[1]] = m.Vars[path[1]]
+		}
+	}
+	values["vars"] = vars
+	return when.Holds(values)
+}
+
+func (m *Machine) close(p *Program, s *step, st *state) (Move, error) {
+	closed := Move{Record: journal.StepClosed{Step: s.Name}}
+	if s.Repeat == nil || st.Accepted {
+		return closed, nil
+	}
+	values := m.values(s.reads, st.Round)
+	values["output"] = expr.Decode(st.output())
+	last := st.Round+1 >= s.Repeat.Max
+	switch met, err := s.until.Holds(values); {
+	case err != nil || s.until != nil && met || s.until == nil && last:
+		return closed, err
+	case last:
+		return stuck(s.Name, "step %s has had %d rounds, and `%s` still does not hold: %.500s", s.Name, st.Round+1, s.Repeat.Until, st.output()), nil
+	}
+	feedback := fmt.Sprintf("Step %s said of the last round:\n%s", s.Name, expr.Text(st.output()))
+	return Move{Record: journal.StepsReset{Steps: p.Downstream(s.from()), Feedback: feedback}}, nil
+}
+
+func (m *Machine) finish(p *Program) Move {
+	output := jsontext.Value("null")
+	for _, s := range p.steps {
+		if st := m.state(s.Name); !st.Skipped && s.SignOff == "" {
+			output = st.output()
+		}
+	}
+	if p.output != nil {
+		var err error
+		if output, err = p.output.JSON(m.values(slices.Collect(maps.Keys(p.byName)), 0)); err != nil {
+			return stuck("", "its output cannot be made: %v", err)
+		}
+	}
+	return Move{Record: journal.PlanFinished{Output: output}}
+}
+
+// route delivers a message to a child that waits for one, or ends a wait that nothing can end.
+func (m *Machine) route(p *Program, now time.Time) Move {
+	waits := slices.DeleteFunc(slices.Clone(m.Listening), func(l journal.Listening) bool { return !l.Until.After(now) })
+	deliver := func(l journal.Listening, d journal.MessageDelivered) Move {
+		move := signal(journal.Deliver, l.Child)
+		d.Call = l.Call
+		move.Signal.Delivery = d
+		return move
+	}
+	for _, l := range m.Listening {
+		if !l.Until.After(now) { // it has timed out by itself, and this only forgets it
+			return deliver(l, journal.MessageDelivered{Problem: "No message came in time."})
+		}
+		for i, e := range m.Channels[l.Channel][min(l.After, len(m.Channels[l.Channel])):] {
+			if e.Expires.After(now) && !strings.HasPrefix(e.Cause, l.Child) && cmp.Or(l.From, e.Sender) == e.Sender {
+				return deliver(l, journal.MessageDelivered{Envelope: &e, Number: l.After + i + 1})
+			}
+		}
+	}
+	for _, l := range slices.Backward(waits) {
+		if trail, hopeless := m.hopeless(p, l, waits); hopeless {
+			return deliver(l, journal.MessageDelivered{Problem: "No message can come: " + trail})
+		}
+	}
+	return Move{}
+}
+
+// hopeless reports whether everyone who could end a wait has ended, or is held up by that same wait or by one like it.
+func (m *Machine) hopeless(p *Program, l journal.Listening, waits []journal.Listening) (trail string, _ bool) {
+	seen := map[string]bool{}
+	var names []string
+	var stepLives func(name string) bool
+	lives := func(id string) bool {
+		i := slices.IndexFunc(waits, func(w journal.Listening) bool { return w.Child == id })
+		if i < 0 || seen[id] {
+			return i < 0
+		}
+		seen[id], names = true, append(names, m.Open[id].Step+" waits for "+cmp.Or(waits[i].From, "anyone"))
+		return slices.ContainsFunc(p.steps, func(s *step) bool { return cmp.Or(waits[i].From, s.Name) == s.Name && stepLives(s.Name) })
+	}
+	stepLives = func(name string) bool {
+		if m.state(name).Opened {
+			return slices.ContainsFunc(m.children(func(c *child) bool { return c.Step == name }), lives)
+		}
+		return p.byName[name] != nil && !m.state(name).Closed && !slices.ContainsFunc(p.byName[name].needs, func(need string) bool { return !m.state(need).Closed && !stepLives(need) })
+	}
+	if lives(l.Child) {
+		return "", false
+	}
+	if len(names) > 1 {
+		return "a cycle of waits, in which " + strings.Join(names, ", and "), true
+	}
+	return names[0] + ", and no such step can still send one", true
+}
