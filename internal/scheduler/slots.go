@@ -47,7 +47,7 @@ type Ticket struct {
 type pool struct {
 	size, used, waiting int
 	classes             [3]struct {
-		lines  []*line // one for each tenant that waits, in turn
+		lines  []*line   // one for each tenant that waits, in turn
 		passed time.Time // when a higher priority first went ahead, since its own last turn
 	}
 	issued int
