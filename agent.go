@@ -81,6 +81,7 @@ type definedAgent struct {
 	blob journal.Blob
 	// members are a workflow's agents, as each of its steps has them.
 	members map[string]*definedAgent
+	vars    []string // that a workflow must be given
 }
 
 func (a Agent) define() (d *definedAgent, err error) {

@@ -72,6 +72,11 @@ func (rt *Runtime) Start(ctx context.Context, agent, input string, options ...Op
 	for _, option := range options {
 		option(&created)
 	}
+	for _, name := range a.vars {
+		if _, given := created.Vars[name]; !given {
+			return nil, invalid("workflow %s needs the variable %s", agent, name)
+		}
+	}
 	if err := rt.complete(ctx, &created, input); err != nil {
 		return nil, err
 	}

@@ -73,12 +73,16 @@ func (w Workflow) define(agents map[string]*definedAgent) (*definedAgent, error)
 			m.def.Output = s.Output
 		}
 	}
-	_, err = workflow.Compile(w.Plan, func(s journal.Step) (jsontext.Value, bool) {
+	program, err := workflow.Compile(w.Plan, func(s journal.Step) (jsontext.Value, bool) {
 		if s.Agent == "" {
 			return nil, false
 		}
 		return root.members[s.Name].def.Output, true
 	})
+	if err != nil {
+		return nil, err
+	}
+	root.vars = program.Vars()
 	for _, m := range root.members {
 		if m.def.Stage = memberStage(root.def.Stage, m); err == nil {
 			m.blob, err = encode(m.def)

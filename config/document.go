@@ -43,6 +43,7 @@ type modelSpec struct {
 	MaxOutputTokens int          `json:"max_output_tokens,omitzero"`
 	Price           *priceSpec   `json:"price,omitzero"`
 	Concurrency     int          `json:"concurrency,omitzero"`
+	Rate            rate         `json:"rate,omitzero"`
 	Temperature     *float64     `json:"temperature,omitzero"`
 	TopP            *float64     `json:"top_p,omitzero"`
 	Seed            *int64       `json:"seed,omitzero"`

@@ -86,7 +86,8 @@ func (b *builder) endpoint(name string, spec modelSpec) (vendor, endpoint) {
 		Config: model.Config{
 			Model: id, Vendor: v.dialect, BaseURL: text(spec.BaseURL, "base_url"), APIKey: text(spec.APIKey, "api_key"),
 			Window: cmp.Or(spec.ContextWindow, listed.Window), MaxOutputTokens: spec.MaxOutputTokens, Price: cmp.Or(spec.Price.price(), listed.Price),
-			Concurrency: spec.Concurrency, Temperature: spec.Temperature, TopP: spec.TopP, Seed: spec.Seed, Reasoning: spec.Reasoning,
+			Concurrency: spec.Concurrency, Rate: model.Rate(spec.Rate),
+			Temperature: spec.Temperature, TopP: spec.TopP, Seed: spec.Seed, Reasoning: spec.Reasoning,
 		},
 		region: text(spec.Region, "region"), project: text(spec.Project, "project"),
 	}

@@ -49,6 +49,8 @@ type Child struct {
 	Call *model.Call `json:"call,omitzero"`
 	// Undoing lets that call go ahead with no approval, as a compensation.
 	Undoing bool `json:"undoing,omitzero"`
+	// Redoing makes each of its critical calls ask, since an earlier child may have made it.
+	Redoing bool `json:"redoing,omitzero"`
 	// Writes narrows the files that it may change.
 	Writes []string `json:"writes,omitempty"`
 	// Timeout fails it, counting from its creation.
@@ -104,6 +106,8 @@ type ResumeRequested struct {
 // CancelRequested stops the task now, and for good.
 type CancelRequested struct {
 	By string `json:"by,omitzero"`
+	// Gently lets a critical call that is in flight end first.
+	Gently bool `json:"gently,omitzero"`
 }
 
 // MessageReceived is text that the model hears at its next step.

@@ -64,6 +64,8 @@ type StepEnded struct {
 	Base      Snapshot `json:"base,omitzero"`
 	Stage     Snapshot `json:"stage,omitzero"`
 	Untrusted bool     `json:"untrusted,omitzero"`
+	// Unsure is set if a critical call of its may or may not have taken effect.
+	Unsure bool `json:"unsure,omitzero"`
 	// Final is set if a person ended it, so that it is not tried again.
 	Final bool `json:"final,omitzero"`
 }
@@ -110,12 +112,13 @@ type StepsSignalled struct {
 // A Signal is what a workflow tells a child.
 type Signal string
 
-// The signals. Deliver is a [MessageDelivered].
+// The signals. Withdraw is a gentle Cancel, and Deliver is a [MessageDelivered].
 const (
-	Pause   Signal = "pause"
-	Resume  Signal = "resume"
-	Cancel  Signal = "cancel"
-	Deliver Signal = "deliver"
+	Pause    Signal = "pause"
+	Resume   Signal = "resume"
+	Cancel   Signal = "cancel"
+	Withdraw Signal = "withdraw"
+	Deliver  Signal = "deliver"
 )
 
 // PlanFinished holds a workflow's output, which then passes the gates of an answer.

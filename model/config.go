@@ -21,6 +21,8 @@ type Config struct {
 	MaxOutputTokens int
 	// Concurrency is the most calls at once; others wait their turn. The default is no limit.
 	Concurrency int
+	// Rate limits how often it is called, over the tasks of a process.
+	Rate Rate
 	// Price is nil by default, and costs are then reported as unknown.
 	Price *Price
 
@@ -44,5 +46,5 @@ const (
 
 // Info describes the model at its BaseURL.
 func (c Config) Info() Info {
-	return Info{Name: c.Model, Address: c.BaseURL, Window: c.Window, MaxOutput: c.MaxOutputTokens, Concurrency: c.Concurrency, Price: c.Price}
+	return Info{Name: c.Model, Address: c.BaseURL, Window: c.Window, MaxOutput: c.MaxOutputTokens, Concurrency: c.Concurrency, Rate: c.Rate, Price: c.Price}
 }

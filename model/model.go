@@ -4,6 +4,7 @@ package model
 
 import (
 	"context"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -41,6 +42,7 @@ type Info struct {
 	Window, MaxOutput int
 	// Concurrency is the most calls at once, over the tasks of a process. 0 is no limit.
 	Concurrency int
+	Rate        Rate
 	// Price is nil where it is unknown, and costs are then reported as unknown.
 	Price *Price
 }
@@ -90,3 +92,10 @@ const (
 	Length   Stop = "length"  // the output limit cut it short
 	Refused  Stop = "refused" // the model or a content filter declined
 )
+
+// A Rate is the most calls that may start in any stretch of time of length Per.
+// The zero Rate is no limit.
+type Rate struct {
+	Calls int           `json:"calls"`
+	Per   time.Duration `json:"per_ns"`
+}

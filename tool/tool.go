@@ -79,12 +79,8 @@ type Shell struct {
 	Allow []string `json:"allow"`
 }
 
-// A Rate is the most calls that may start in any stretch of time of length Per.
-// The zero Rate is no limit.
-type Rate struct {
-	Calls int           `json:"calls"`
-	Per   time.Duration `json:"per_ns"`
-}
+// A Rate limits how often a tool is called, as it does a model.
+type Rate = model.Rate
 
 // CheckName refuses a name that people could not read or type. Models get one
 // that their providers accept.

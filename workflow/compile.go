@@ -181,6 +181,20 @@ func (p *Program) Downstream(name string) []string {
 	return names
 }
 
+var bareVar = regexp.MustCompile(`\{\{\s*vars\.(\w+)\s*\}\}`)
+
+// Vars returns the variables that no run can finish without: those that fill a template of a step that is never skipped.
+func (p *Program) Vars() (names []string) {
+	for _, s := range p.steps {
+		if !slices.ContainsFunc(p.steps, func(x *step) bool { return x.When != "" && (x == s || s.before[x.Name]) }) {
+			for _, found := range bareVar.FindAllStringSubmatch(s.Prompt+s.SignOff+string(s.Args), -1) {
+				names = append(names, found[1])
+			}
+		}
+	}
+	return names
+}
+
 // compile returns the key that is wrong, if one is.
 func (p *Program) compile(s *step, outputs func(journal.Step) (jsontext.Value, bool)) (key string, err error) {
 	switch kinds := slices.DeleteFunc([]string{s.Agent, s.Tool, s.SignOff}, func(v string) bool { return v == "" }); {
@@ -208,6 +222,9 @@ func (p *Program) compile(s *step, outputs func(journal.Step) (jsontext.Value, b
 			return nil
 		}
 		e, err := expr.Compile(source)
+		if err == nil && slices.ContainsFunc(e.Paths(), func(path []string) bool { return path[0] == "item" || path[0] == "index" }) {
+			err = errors.New("is for the whole step, and has no item or index: to leave items out, use LIST.filter(x, …) in each")
+		}
 		check(name, err, e)
 		return e
 	}

@@ -32,7 +32,8 @@ type Machine struct {
 	Done    map[string]jsontext.Value // the outputs of subtasks, by key
 	Undo    []journal.Undo            // for the calls that have succeeded, oldest first
 	Failure string
-	Started int // children so far
+	Doubts  string // what may have happened, for the reason that the run ends with
+	Started int    // children so far
 
 	Channels  map[string][]journal.Envelope
 	Listening []journal.Listening
@@ -43,6 +44,8 @@ type state struct {
 	Opened, Closed, Skipped, Listed, Planned bool
 	// Accepted is set once a person has let it go on as it is.
 	Accepted bool
+	// Redone is set once a person has had it done again.
+	Redone   bool
 	Round    int
 	Feedback string
 	Follows  string         // the child of its last round
@@ -107,7 +110,11 @@ func (m *Machine) Apply(p journal.Payload) (bool, error) {
 	case journal.StepResumed:
 		m.report(p.Child, func(c *child) { c.Waiting = nil })
 	case journal.StepEnded:
-		m.report(p.Child, func(c *child) { c.End, m.Ended = &p, append(m.Ended, p.Child) })
+		m.report(p.Child, func(c *child) {
+			if c.End, m.Ended = &p, append(m.Ended, p.Child); p.Unsure && p.State == journal.Cancelled {
+				m.Doubts += "; step " + c.Step + " was " + p.Reason
+			}
+		})
 	case journal.StepSettled:
 		return true, m.settled(p)
 	case journal.StepClosed:
@@ -248,7 +255,7 @@ func (m *Machine) reset(r journal.StepsReset) {
 	m.doom(func(c *child) bool { return slices.Contains(r.Steps, c.Step) })
 	for i, name := range r.Steps {
 		old := m.state(name)
-		next := &state{Round: old.Round, Follows: old.Follows, Previous: old.Previous}
+		next := &state{Round: old.Round, Follows: old.Follows, Previous: old.Previous, Redone: old.Redone || r.Asked && old.Opened}
 		if old.Opened {
 			next.Round++
 		}
@@ -273,7 +280,9 @@ func (m *Machine) signalled(s journal.StepsSignalled) {
 		case journal.Resume:
 			c.Paused, m.Paused = false, without(m.Paused, id)
 		case journal.Cancel:
-			c.Cancelled, m.Doomed = true, without(m.Doomed, id)
+			c.Cancelled = true
+		case journal.Withdraw:
+			m.Doomed = without(m.Doomed, id)
 		case journal.Deliver:
 			if i := slices.IndexFunc(m.Listening, func(l journal.Listening) bool { return l.Child == id }); i >= 0 {
 				m.Listening = slices.Delete(m.Listening, i, i+1)

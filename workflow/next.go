@@ -51,7 +51,7 @@ func (m *Machine) Next(p *Program, now time.Time) Move {
 	case len(m.Reopened) > 0 && m.Failure == "":
 		return m.reopen(p, m.Reopened[0])
 	case len(m.Doomed) > 0:
-		return signal(journal.Cancel, m.Doomed...)
+		return signal(journal.Withdraw, m.Doomed...)
 	case len(m.Ended) > 0:
 		return m.settle(p, m.Open[m.Ended[0]])
 	case m.Failure != "":
@@ -122,6 +122,9 @@ func (m *Machine) reopen(p *Program, r journal.StepReopened) Move {
 			}
 		}
 	}
+	if c := m.Open[r.Child]; name == "" && c != nil { // no agent comes before it, so it only asks again
+		name = c.Step
+	}
 	return Move{Record: journal.StepsReset{Steps: p.Downstream(name), Feedback: r.Feedback, Asked: true}}
 }
 
@@ -151,7 +154,7 @@ func (m *Machine) compensate() Move {
 	case len(m.Open) > 0:
 		return Move{}
 	case len(m.Undo) == 0:
-		return Move{Fail: m.Failure}
+		return Move{Fail: m.Failure + m.Doubts}
 	}
 	u := m.Undo[len(m.Undo)-1]
 	start := Start{StepStarted: journal.StepStarted{Step: u.Step, Child: m.childID(u.Step, "undo", len(m.Undo)), Undoing: true}}

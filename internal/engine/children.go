@@ -65,6 +65,7 @@ func (w *worker) signalChildren(c kernel.Signal) error {
 	event := map[journal.Signal]journal.Payload{
 		journal.Pause: journal.PauseRequested{By: "its workflow"}, journal.Resume: journal.ResumeRequested{By: "its workflow"},
 		journal.Cancel: journal.CancelRequested{By: "its workflow"}, journal.Deliver: c.Delivery,
+		journal.Withdraw: journal.CancelRequested{By: "its workflow", Gently: true},
 	}[c.Signal.Signal]
 	var group errgroup.Group
 	group.SetLimit(64)

@@ -18,7 +18,9 @@ func (w *worker) infer(c kernel.Infer) error {
 		return nil
 	}
 	p, err := w.route(c.Model)
-	if err != nil {
+	if errors.Is(err, errQueued) {
+		return w.wait(false)
+	} else if err != nil {
 		w.note(w.last(), journal.ModelFailed{Model: c.Model, Kind: model.NotFound, Error: w.clean(err.Error()), Then: journal.GiveUp})
 	}
 	if p == nil {

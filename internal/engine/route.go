@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"errors"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -21,6 +22,8 @@ const (
 	maxOutage = time.Hour
 )
 
+var errQueued = errors.New("waits for a slot")
+
 // route picks the first model of the chain that may be asked now. If there is
 // none, it delays the task and returns nil.
 func (w *worker) route(name string) (*partner, error) {
@@ -33,13 +36,21 @@ func (w *worker) route(name string) (*partner, error) {
 		t.name, t.chain = name, nil
 		for _, m := range models {
 			info := m.Info()
-			t.chain = append(t.chain, &partner{Model: m, resource: scheduler.Resource{Key: "model " + info.Name + " at " + info.Address, Slots: info.Concurrency}})
+			t.chain = append(t.chain, &partner{Model: m, resource: scheduler.Resource{Key: "model " + info.Name + " at " + info.Address, Rate: info.Rate, Slots: info.Concurrency}})
 		}
 	}
 	choices := slices.DeleteFunc(slices.Clone(t.chain), func(p *partner) bool { return p.tried || p.hopeless })
 	resources := make([]scheduler.Resource, len(choices))
 	for i, p := range choices {
 		resources[i] = p.resource
+	}
+	// A call counts against a rate only once it has its slot, which it keeps for the caller.
+	if i := slices.IndexFunc(resources, w.scheduler.Available); i >= 0 && resources[i].Slots > 0 {
+		slot, ok := w.slot(resources[i])
+		if !ok {
+			return nil, errQueued
+		}
+		w.queued = slot
 	}
 	i, until := w.scheduler.Admit(w.id, resources...)
 	if i >= 0 {

@@ -108,8 +108,10 @@ func (w *worker) loop() error {
 		case kernel.Land:
 			err = w.landEdits(c)
 		case kernel.Wait:
+			w.leaveQueue() // it has nothing to start, so a slot would stand idle
 			err = w.wait(false)
 		case kernel.Interrupt:
+			w.leaveQueue()
 			err = w.wait(true)
 		case kernel.Park:
 			released, err = w.commit(journal.TaskParked(c))

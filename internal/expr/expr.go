@@ -4,16 +4,18 @@ package expr
 import (
 	"errors"
 	"fmt"
-	"reflect"
+	"strconv"
 	"strings"
 	"sync"
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/common/types/traits"
 	"cel.dev/cel-go/ext"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"google.golang.org/protobuf/types/known/structpb"
 )
 
 // maxCost bounds the work of one evaluation.
@@ -31,10 +33,47 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 // Values are the variables of an evaluation, as CEL takes them.
 type Values = map[string]any
 
-// Decode returns JSON as a variable's value.
+// Decode returns JSON as a variable's value. Whole numbers are ints, so that ids keep every digit.
 func Decode(value jsontext.Value) (decoded any) {
-	_ = json.Unmarshal(value, &decoded) // no value is null
+	_ = json.Unmarshal(value, &decoded, wholeNumbers) // no value is null
 	return decoded
+}
+
+var wholeNumbers = json.WithUnmarshalers(json.UnmarshalFromFunc(func(d *jsontext.Decoder, v *any) error {
+	if d.PeekKind() != '0' {
+		return errors.ErrUnsupported
+	}
+	number, err := d.ReadValue()
+	if n, wrong := strconv.ParseInt(string(number), 10, 64); wrong == nil {
+		*v = n
+	} else if n, wrong := strconv.ParseUint(string(number), 10, 64); wrong == nil {
+		*v = n
+	} else if err == nil {
+		*v, err = strconv.ParseFloat(string(number), 64)
+	}
+	return err
+}))
+
+// native returns a result as a value that encodes to JSON.
+func native(v ref.Val) any {
+	switch v := v.(type) {
+	case traits.Mapper:
+		object := Values{}
+		for keys := v.Iterator(); keys.HasNext() == types.True; {
+			key := keys.Next()
+			object[fmt.Sprint(key.Value())] = native(v.Get(key))
+		}
+		return object
+	case traits.Lister:
+		var list []any
+		for items := v.Iterator(); items.HasNext() == types.True; {
+			list = append(list, native(items.Next()))
+		}
+		return list
+	case types.Null:
+		return nil
+	}
+	return v.Value()
 }
 
 // An Expr is compiled.
@@ -83,12 +122,8 @@ func (e *Expr) Paths() (paths [][]string) {
 // JSON evaluates the expression.
 func (e *Expr) JSON(values Values) (data jsontext.Value, err error) {
 	result, _, err := e.program.Eval(values)
-	var native any
 	if err == nil {
-		native, err = result.ConvertToNative(reflect.TypeFor[*structpb.Value]())
-	}
-	if err == nil {
-		data, err = json.Marshal(native.(*structpb.Value).AsInterface(), json.Deterministic(true))
+		data, err = json.Marshal(native(result), json.Deterministic(true))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("`%s`: %w", e.source, err)

@@ -172,6 +172,8 @@ func (k *Kernel) gate(p *Program, g Gates, c *call) (allowed string, instead Com
 		}
 		_ = json.Unmarshal(c.Args, &args) // without one, the person still sees the arguments
 		return "", k.request(journal.Question, c, args.Question)
+	case k.Child != nil && k.Child.Redoing && t.Effect == tool.Critical && c.Approved == "":
+		return "", k.request(journal.Permission, c, "its step is being done again, so this may have happened already")
 	case d.Action == control.Ask && c.Approved == "":
 		return "", k.request(journal.Permission, c, d.Reason)
 	case t.Native && (c.Name == tool.Publish().Name || c.Name == tool.Listen().Name) && k.Sleep.IsZero():

@@ -99,6 +99,9 @@ const solo = "step"
 func (k *Kernel) soloed(f journal.ToolFinished) {
 	k.Calls = nil
 	value := jsontext.Value(strings.TrimSpace(f.Output))
+	if k.Stop != nil && f.Outcome == journal.OK { // it has happened, so it counts
+		k.Stop, k.Paused = nil, false
+	}
 	switch {
 	case k.Stop != nil:
 	case f.Outcome != journal.OK:
@@ -117,9 +120,10 @@ func tail(text string) string { return strings.ToValidUTF8(text[max(0, len(text)
 func (k *Kernel) Report(program *Program, p journal.Payload) journal.Payload {
 	switch p := p.(type) {
 	case journal.TaskEnded:
+		unsure := slices.ContainsFunc(k.Unsure, program.critical)
 		return journal.StepEnded{
 			Child: k.Task, TaskEnded: p, Base: k.Stage.Base, Stage: k.Stage.Snapshot, Untrusted: k.Untrusted,
-			Final: k.Stop == nil || k.Stop.Final || slices.ContainsFunc(k.Unsure, program.critical), // what may have happened is never done again blindly
+			Final: k.Stop == nil || k.Stop.Final || unsure, Unsure: unsure, // what may have happened is never done again blindly
 		}
 	case journal.TaskParked:
 		if p.Person {

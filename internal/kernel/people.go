@@ -104,17 +104,24 @@ type stop struct {
 	State  journal.State
 	Reason string
 	Now    bool // what is in flight is interrupted
+	Gently bool // though not while that is a critical call
 	Final  bool // a workflow does not try again
 }
 
 func (k *Kernel) cancel(c journal.CancelRequested) {
-	k.Stop = &stop{State: journal.Cancelled, Reason: "cancelled" + by(c.By), Now: true, Final: true}
+	if k.Child != nil && k.Answer != nil && k.Answer.Value != nil { // its call has happened, so it counts
+		k.Paused = false
+		return
+	}
+	k.Stop = &stop{State: journal.Cancelled, Reason: "cancelled" + by(c.By), Now: true, Gently: c.Gently, Final: true}
 }
 
 // stop gives every open call a result, so that a follow-up has a valid history,
 // and ends the task.
 func (k *Kernel) stop(p *Program) Command {
 	switch {
+	case k.Stop.Gently && slices.ContainsFunc(k.Calls, func(c call) bool { return c.inFlight() && p.critical(c.Name) }):
+		return Wait{}
 	case k.busy() && k.Stop.Now:
 		return Interrupt{}
 	case k.busy():
@@ -132,6 +139,9 @@ func (k *Kernel) stop(p *Program) Command {
 		}
 	}
 	reasons := []string{k.Stop.Reason}
+	if k.Plan != nil {
+		reasons[0] += k.Plan.Doubts
+	}
 	for _, name := range k.Unsure {
 		if p.critical(name) {
 			reasons = append(reasons, name+" was interrupted and may have taken effect")
