@@ -225,3 +225,19 @@ func TestAPausedTaskKeepsNoSlotThatItWillNotUse(t *testing.T) {
 		must(paused.Wait(t.Context()))
 	})
 }
+
+func TestOfTwoWithOneDeadlineTheOneThatHasTakenLongerGoesFirst(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cfg, m := with(act(tool.Read, ok)), &slotted{declared: 1, takes: time.Second}
+		cfg.Agents = append(cfg.Agents, agentos.Agent{Name: "long"})
+		q := queue{Harness: agentostest.New(t, cfg, m), t: t}
+		q.Run("a", "quick")
+		m.takes = time.Minute
+		q.Run("long", "slow")
+		due := agentos.WithDeadline(time.Now().Add(time.Hour))
+		q.add("a", "first")
+		q.add("a", "quick again", due)
+		q.add("long", "slow again", due)
+		q.expect(m, "quick", "slow", "first", "slow again", "quick again")
+	})
+}

@@ -16,14 +16,16 @@ import (
 )
 
 func TestABuiltPlanWaitsForItsSignOffAcrossARestart(t *testing.T) {
+	no, yes := script.Say(`{"ok":false,"why":"too long"}`), script.Say(`{"ok":true}`)
 	h := agentostest.New(t, agentos.Config{
 		Agents: []agentos.Agent{
-			{Name: "coder", Model: script.New(script.Say("first").After("fix it"), script.Say("second").After("too long"))},
-			{Name: "critic", Model: script.New(script.Say(`{"ok":false,"why":"too long"}`), script.Say(`{"ok":true}`)), Output: []byte(`{"type":"object"}`)},
+			{Name: "coder", Model: script.New(script.Say("first").After("fix it"), script.Say("second").After("too long"),
+				script.Say("third").After("shorter"), script.Say("fourth"))},
+			{Name: "critic", Model: script.New(no, yes, no, yes), Output: []byte(`{"type":"object"}`)},
 		},
 		Workflows: []agentos.Workflow{{Name: "fix", Plan: workflow.Plan(
 			workflow.Agent("code", "coder", "{{ input }}"),
-			workflow.Agent("review", "critic", "Review the change.").After("code").Until("output.ok", "code", 3),
+			workflow.Agent("review", "critic", "Review the change.").After("code").Until("output.ok", "code", 2),
 			workflow.SignOff("accept", "{{ steps.code.output }}").After("review"),
 		)}},
 	}, nil)
@@ -32,8 +34,9 @@ func TestABuiltPlanWaitsForItsSignOffAcrossARestart(t *testing.T) {
 		t.Fatalf("it asks %v", run.Requests)
 	}
 	h.Restart()
-	if done := h.Answer(run.ID, agentos.Decision{Verdict: agentos.Approve}).Expect(journal.Completed); len(done.Children) != 5 {
-		t.Errorf("it had %d children, want two rounds of two and a sign-off", len(done.Children))
+	h.Answer(run.ID, agentos.Decision{Verdict: agentos.Revise, Step: "code", Message: "shorter"}).Expect(journal.Blocked) // the loop has its rounds again
+	if done := h.Answer(run.ID, agentos.Decision{Verdict: agentos.Approve}).Expect(journal.Completed); len(done.Children) != 10 {
+		t.Errorf("it had %d children, want twice two rounds of two and a sign-off", len(done.Children))
 	}
 }
 

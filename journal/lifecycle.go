@@ -47,6 +47,8 @@ type Child struct {
 	Step string `json:"step"`
 	// Call makes it a task with no model, which only makes that call.
 	Call *model.Call `json:"call,omitzero"`
+	// Key begins that call's idempotency key, which every attempt at the step shares.
+	Key string `json:"key,omitzero"`
 	// Undoing lets that call go ahead with no approval, as a compensation.
 	Undoing bool `json:"undoing,omitzero"`
 	// Redoing makes each of its critical calls ask, since an earlier child may have made it.

@@ -64,6 +64,8 @@ type StepEnded struct {
 	Base      Snapshot `json:"base,omitzero"`
 	Stage     Snapshot `json:"stage,omitzero"`
 	Untrusted bool     `json:"untrusted,omitzero"`
+	// Yielded is set if it dropped edits, perhaps other steps' too, in favour of a person's.
+	Yielded bool `json:"yielded,omitzero"`
 	// Unsure is set if a critical call of its may or may not have taken effect.
 	Unsure bool `json:"unsure,omitzero"`
 	// Final is set if a person ended it, so that it is not tried again.
@@ -95,12 +97,14 @@ type StepReopened struct {
 	Feedback string `json:"feedback"`
 }
 
-// StepsReset begins another round of some steps. The first hears the feedback.
+// StepsReset begins another round of some steps, of which those that are Told hear the feedback.
 type StepsReset struct {
 	Steps    []string `json:"steps"`
+	Told     []string `json:"told"`
 	Feedback string   `json:"feedback"`
-	// Asked is set if a person asked for it.
-	Asked bool `json:"asked,omitzero"`
+	// Loop is the step whose repeat this is, and Asked is set if it is a person's wish instead.
+	Loop  string `json:"loop,omitzero"`
+	Asked bool   `json:"asked,omitzero"`
 }
 
 // StepsSignalled says that some children have been told something.

@@ -167,14 +167,10 @@ func (p *Program) closeLoop(end *step) error {
 
 func (s *step) from() string { return cmp.Or(s.Repeat.From, s.Name) }
 
-// Downstream returns a step, and then all that come after it.
-func (p *Program) Downstream(name string) []string {
-	if p.byName[name] == nil {
-		return nil
-	}
-	names := []string{name}
+// downstream returns some steps, and all that come after any of them.
+func (p *Program) downstream(from ...string) (names []string) {
 	for _, s := range p.steps {
-		if s.before[name] {
+		if slices.ContainsFunc(from, func(name string) bool { return s.Name == name || s.before[name] }) {
 			names = append(names, s.Name)
 		}
 	}

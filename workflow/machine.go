@@ -29,11 +29,15 @@ type Machine struct {
 	Ended, Doomed, Paused []string
 	Reopened              []journal.StepReopened
 
-	Done    map[string]jsontext.Value // the outputs of subtasks, by key
-	Undo    []journal.Undo            // for the calls that have succeeded, oldest first
-	Failure string
-	Doubts  string // what may have happened, for the reason that the run ends with
-	Started int    // children so far
+	Done map[string]jsontext.Value // the outputs of subtasks, by key
+	Undo []journal.Undo            // for the calls that have succeeded, oldest first
+	// Editors are the steps that have changed files, oldest first. Discarded is set
+	// from when some of their edits give way to a person's until they are all reset.
+	Editors   []string
+	Discarded bool
+	Failure   string
+	Doubts    string // what may have happened, for the reason that the run ends with
+	Started   int    // children so far
 
 	Channels  map[string][]journal.Envelope
 	Listening []journal.Listening
@@ -47,6 +51,7 @@ type state struct {
 	// Redone is set once a person has had it done again.
 	Redone   bool
 	Round    int
+	Looped   int // how often its own repeat has gone back, since anything else reset it
 	Feedback string
 	Follows  string         // the child of its last round
 	Previous jsontext.Value `json:",omitzero"`
@@ -209,6 +214,13 @@ func (m *Machine) settled(p journal.StepSettled) error {
 	if c.Undo != nil && c.End.State == journal.Completed {
 		m.Undo = append(m.Undo, *c.Undo)
 	}
+	if p.Stage != nil {
+		m.Editors = append(without(m.Editors, c.Step), c.Step)
+		if c.End.Yielded && len(m.Editors) > 1 {
+			m.Discard()
+			m.Reopened = append(m.Reopened, journal.StepReopened{})
+		}
+	}
 	if p.Failure != "" {
 		m.Fail(p.Failure)
 	}
@@ -233,6 +245,12 @@ func (m *Machine) settled(p journal.StepSettled) error {
 	return nil
 }
 
+// Discard notes that some merged edits have been dropped. The next reopening redoes whatever may have made them.
+func (m *Machine) Discard() {
+	m.Discarded = true
+	clear(m.Done)
+}
+
 // Fail has the workflow stop its children, take back what it can, and fail.
 func (m *Machine) Fail(reason string) {
 	m.Failure += reason
@@ -250,14 +268,19 @@ func (m *Machine) doom(which func(*child) bool) {
 
 func (m *Machine) reset(r journal.StepsReset) {
 	if r.Asked {
-		m.Reopened = m.Reopened[1:]
+		m.Reopened, m.Discarded = m.Reopened[1:], false
 	}
 	m.doom(func(c *child) bool { return slices.Contains(r.Steps, c.Step) })
-	for i, name := range r.Steps {
+	for _, name := range r.Steps {
 		old := m.state(name)
 		next := &state{Round: old.Round, Follows: old.Follows, Previous: old.Previous, Redone: old.Redone || r.Asked && old.Opened}
 		if old.Opened {
 			next.Round++
+		}
+		if name == r.Loop {
+			next.Looped = old.Looped + 1
+		} else if !old.Opened && !r.Asked {
+			next.Looped = old.Looped
 		}
 		if old.Opened && old.Left == 0 {
 			next.Previous = old.output()
@@ -265,7 +288,7 @@ func (m *Machine) reset(r journal.StepsReset) {
 		if old.Opened && !old.Listed && !old.Planned {
 			next.Follows = cmp.Or(old.Units[0].Follows, old.Follows)
 		}
-		if m.Steps[name] = next; i == 0 {
+		if m.Steps[name] = next; slices.Contains(r.Told, name) {
 			next.Feedback = r.Feedback
 		}
 	}

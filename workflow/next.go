@@ -98,6 +98,18 @@ func (m *Machine) Unfinished() []string {
 	return m.children(func(c *child) bool { return c.End == nil })
 }
 
+// Busy reports whether the workflow goes on without a person. Children that only
+// listen do not count while another waits for one, who must be told.
+func (m *Machine) Busy() bool {
+	working := m.Active
+	for _, l := range m.Listening {
+		if c := m.Open[l.Child]; c != nil && c.active() {
+			working--
+		}
+	}
+	return working > 0 || m.Active > 0 && m.Active+len(m.Ended) == len(m.Open)
+}
+
 // Waiting returns the state and the reason of a workflow whose children all wait for people.
 func (m *Machine) Waiting() (state journal.State, reason string) {
 	ids := m.children(func(c *child) bool { return c.Waiting != nil })
@@ -112,20 +124,34 @@ func (m *Machine) Waiting() (state journal.State, reason string) {
 	return state, reason
 }
 
-// reopen resets the step that a person named, or else the nearest agent's that led to the request.
+// reopen resets the step that a person named, and all that edited files if some of that was lost.
 func (m *Machine) reopen(p *Program, r journal.StepReopened) Move {
-	name := r.Step
-	if c := m.Open[r.Child]; name == "" {
-		for _, s := range p.steps {
-			if s.Agent != "" && (c == nil || p.byName[c.Step].before[s.Name]) && !m.state(s.Name).Skipped {
-				name = s.Name
-			}
+	told := []string{cmp.Or(r.Step, m.culprit(p, m.Open[r.Child]))}
+	if m.Discarded {
+		told = append(told, m.Editors...)
+		r.Feedback += "\n\nA person has changed some of the same files, and their version of those was kept. Read the files as they are now, and make again whichever of your changes are missing."
+	}
+	again := told
+	if c := m.Open[r.Child]; c != nil && p.byName[c.Step].Agent == "" { // its call was declined
+		again = append(slices.Clip(told), c.Step)
+	}
+	return Move{Record: journal.StepsReset{Steps: p.downstream(again...), Told: told, Feedback: strings.TrimSpace(r.Feedback), Asked: true}}
+}
+
+// culprit guesses which step a revision is meant for. For a child's request that is the
+// nearest agent before it, or else its own step; for the workflow's, the last to edit files.
+func (m *Machine) culprit(p *Program, c *child) (name string) {
+	if c != nil {
+		name = c.Step
+	} else if len(m.Editors) > 0 {
+		return m.Editors[len(m.Editors)-1]
+	}
+	for _, s := range p.steps {
+		if st := m.state(s.Name); s.Agent != "" && (c == nil || p.byName[c.Step].before[s.Name]) && st.Opened {
+			name = s.Name
 		}
 	}
-	if c := m.Open[r.Child]; name == "" && c != nil { // no agent comes before it, so it only asks again
-		name = c.Step
-	}
-	return Move{Record: journal.StepsReset{Steps: p.Downstream(name), Feedback: r.Feedback, Asked: true}}
+	return name
 }
 
 // maxOverlaps is how often a step redoes work that overlaps another's before a person is asked.
@@ -239,15 +265,15 @@ func (m *Machine) close(p *Program, s *step, st *state) (Move, error) {
 	}
 	values := m.values(s.reads, st.Round)
 	values["output"] = expr.Decode(st.output())
-	last := st.Round+1 >= s.Repeat.Max
+	last := st.Looped+1 >= s.Repeat.Max
 	switch met, err := s.until.Holds(values); {
 	case err != nil || s.until != nil && met || s.until == nil && last:
 		return closed, err
 	case last:
-		return stuck(s.Name, "step %s has had %d rounds, and `%s` still does not hold: %.500s", s.Name, st.Round+1, s.Repeat.Until, st.output()), nil
+		return stuck(s.Name, "step %s has had %d rounds, and `%s` still does not hold: %.500s", s.Name, st.Looped+1, s.Repeat.Until, st.output()), nil
 	}
 	feedback := fmt.Sprintf("Step %s said of the last round:\n%s", s.Name, expr.Text(st.output()))
-	return Move{Record: journal.StepsReset{Steps: p.Downstream(s.from()), Feedback: feedback}}, nil
+	return Move{Record: journal.StepsReset{Steps: p.downstream(s.from()), Told: []string{s.from()}, Loop: s.Name, Feedback: feedback}}, nil
 }
 
 func (m *Machine) finish(p *Program) Move {

@@ -62,6 +62,9 @@ func (m *Machine) start(s *step, st *state) (move Move, _ error) {
 		case u.Again != "" && start.Member != "":
 			start.Task.Follows, start.Task.Input = u.Follows, u.Again
 		}
+		if start.Member == "" {
+			start.Task.Child.Key = m.childID(s.Name, fmt.Sprint(st.Round), i)
+		}
 		start.Task.Child.Redoing = st.Redone || u.Overlaps > 0
 		start.Task.Priority, start.Task.Child.Timeout, start.Task.Child.Ahead = s.Priority, s.Timeout, s.ahead
 		if move.Start = append(move.Start, start); len(move.Start) == room {

@@ -18,7 +18,7 @@ func SubtasksSchema(agents []string) jsontext.Value {
 		`"type":"array","maxItems":%d,"items":{"type":"object","required":["name","agent","prompt"],"additionalProperties":false,"properties":{`+
 		`"name":{"type":"string"},"agent":{"enum":%s},"prompt":{"type":"string","description":"All that the agent is told."},`+
 		`"needs":{"type":"array","items":{"type":"string"},"description":"Subtasks whose outputs it needs."},`+
-		`"writes":{"type":"array","items":{"type":"string"},"description":"Globs of the files that it may change."},`+
+		`"writes":{"type":"array","minItems":1,"items":{"type":"string"},"description":"Globs of the files that it may change."},`+
 		`"done":{"type":"string","description":"What must be true when it has finished."}}}}}}`, MaxSubtasks, names)
 }
 

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -86,7 +87,7 @@ func (w *worker) delay(until time.Time, reason string) {
 }
 
 func (w *worker) call(a kernel.Attempt) tool.Call {
-	call := tool.Call{Task: w.id, Tenant: w.kernel.Tenant, Key: w.id + "-" + a.ID, Args: a.Args}
+	call := tool.Call{Task: w.id, Tenant: w.kernel.Tenant, Key: cmp.Or(w.key, w.id) + "-" + a.ID, Args: a.Args}
 	if w.stage != nil {
 		call.Stage = &w.stage.Stage
 	}

@@ -39,6 +39,7 @@ type worker struct {
 	timer    *time.Timer
 
 	scope []string // narrows what its definition may write
+	key   string   // begins its idempotency keys, in place of its id
 	talk  talk
 	stage *workspace.Stage // nil until it is opened, and once it may differ from the journal
 }
@@ -66,7 +67,7 @@ func (w *worker) loop() error {
 	defer w.ground()
 	defer w.leaveQueue()
 	if w.kernel.Child != nil {
-		w.scope = w.kernel.Child.Writes
+		w.scope, w.key = w.kernel.Child.Writes, w.kernel.Child.Key
 	}
 	if w.kernel.Plan != nil {
 		for _, id := range w.kernel.Plan.Unfinished() {

@@ -122,7 +122,7 @@ func (k *Kernel) Report(program *Program, p journal.Payload) journal.Payload {
 	case journal.TaskEnded:
 		unsure := slices.ContainsFunc(k.Unsure, program.critical)
 		return journal.StepEnded{
-			Child: k.Task, TaskEnded: p, Base: k.Stage.Base, Stage: k.Stage.Snapshot, Untrusted: k.Untrusted,
+			Child: k.Task, TaskEnded: p, Base: k.Stage.Base, Stage: k.Stage.Snapshot, Untrusted: k.Untrusted, Yielded: k.Stage.Yielded,
 			Final: k.Stop == nil || k.Stop.Final || unsure, Unsure: unsure, // what may have happened is never done again blindly
 		}
 	case journal.TaskParked:

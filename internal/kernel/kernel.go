@@ -146,7 +146,7 @@ func (k *Kernel) busy() bool {
 // await is what a task does when it has nothing to start.
 func (k *Kernel) await() Command {
 	switch {
-	case k.busy() || k.Plan != nil && k.Plan.Active > 0:
+	case k.busy() || k.Plan != nil && k.Plan.Busy():
 		return Wait{}
 	case k.Plan != nil && len(k.Requests) == 0:
 		state, reason := k.Plan.Waiting()

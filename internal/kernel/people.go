@@ -65,6 +65,9 @@ func (k *Kernel) answered(a journal.ApprovalAnswered) error {
 		}
 		k.Failures, k.Repairs, k.Claims, k.Fatal, k.Since = 0, 0, 0, "", time.Time{}
 		k.Stage.Trouble, k.Stage.Failed, k.Stage.Yield = "", 0, k.Stage.Conflict && a.Verdict == journal.Revise
+		if k.Stage.Yielded = k.Stage.Yielded || k.Stage.Yield; k.Stage.Yield && k.Plan != nil {
+			k.Plan.Discard()
+		}
 		if r.Kind == journal.Limit {
 			k.Granted = k.Step
 		}

@@ -21,6 +21,7 @@ type stage struct {
 	Trouble  string
 	Conflict bool // the trouble is a person's edit
 	Yield    bool // and that person has said that theirs stands
+	Yielded  bool // it has ever given way to a person
 }
 
 // checking is the Parent of a call of the check.
