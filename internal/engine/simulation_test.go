@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"errors"
 	"flag"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
@@ -34,6 +36,7 @@ type outcome struct {
 type simulation struct {
 	t     *testing.T
 	store journal.Store
+	seed  uint64
 	plays int
 }
 
@@ -48,36 +51,49 @@ func simulate(t *testing.T, test func(*simulation, plot)) {
 					t.Fatal(err)
 				}
 				defer store.Close()
-				test(&simulation{t: t, store: store}, newPlot(seed))
+				test(&simulation{t: t, store: store, seed: seed}, newPlot(seed))
 			})
 		})
 	}
 }
 
-// play runs a plot to its end, with a new process after each crash.
-func (s *simulation) play(p plot, meddle func(int, journal.Append) fate) (*world, outcome) {
+// finish runs a plot to its end, with a new process after each crash. It returns the events of all its tasks.
+func (s *simulation) finish(p plot, meddle func(int, journal.Append) fate) (*world, journal.Task, []journal.Event) {
 	s.t.Helper()
 	s.plays++
 	w := &world{
 		t: s.t, plot: p, store: s.store, key: fmt.Sprint(s.plays), meddle: meddle,
-		effects: map[string]int{}, keys: map[string][]string{}, attempts: map[int]int{},
+		effects: map[string]int{}, keys: map[string][]string{}, flaked: map[string]string{}, attempts: map[int]int{},
 	}
-	task, err := w.live(s.t.Context())
+	ctx, cancel := context.WithTimeout(s.t.Context(), 30*time.Minute) // of the fake clock, so a run that hangs fails
+	defer cancel()
+	task, err := w.live(ctx)
 	for errors.Is(err, errCrashed) {
-		task, err = w.live(s.t.Context())
+		task, err = w.live(ctx)
 	}
 	if err != nil {
 		s.t.Fatal(err)
 	}
-	events, err := s.store.Events(s.t.Context(), journal.Query{Task: task.ID})
+	events, err := s.store.Events(ctx, journal.Query{Run: task.ID})
 	if err != nil {
 		s.t.Fatal(err)
+	}
+	stored := map[int64]journal.Event{}
+	for _, e := range events {
+		stored[e.Pos] = e
 	}
 	for _, e := range w.acked {
-		if diff := cmp.Diff(e, events[e.Seq-1], cmpopts.EquateEmpty()); diff != "" {
+		if diff := cmp.Diff(e, stored[e.Pos], cmpopts.EquateEmpty()); diff != "" {
 			s.t.Fatalf("an acknowledged event was lost or changed:\n%s", diff)
 		}
 	}
+	return w, task, events
+}
+
+// play returns the outcome of an agent's plot.
+func (s *simulation) play(p plot, meddle func(int, journal.Append) fate) (*world, outcome) {
+	s.t.Helper()
+	w, task, events := s.finish(p, meddle)
 	o := outcome{State: task.State, Output: string(task.Output), History: s.replay(w, events), Effects: maps.Clone(w.effects)}
 	for what, keys := range w.keys {
 		if len(slices.Compact(keys)) > 1 {

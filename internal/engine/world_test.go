@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,12 +26,14 @@ import (
 type plot struct {
 	replies  script.Script
 	failures map[int][]model.ErrorKind  // by step
-	verdicts map[string]journal.Verdict // by the arguments of a call
+	verdicts map[string]journal.Verdict // by the arguments of a call, or by a workflow's step
 	def      journal.Definition
+	members  []journal.Blob // the definitions of a workflow's agents
+	model    model.Model    // if not the one that plays replies
 }
 
 var simulatedTools = map[string]tool.Effect{
-	"look": tool.Read, "put": tool.Idempotent, "forbidden": tool.Idempotent,
+	"look": tool.Read, "put": tool.Idempotent, "forbidden": tool.Idempotent, "flaky": tool.Read, "broken": tool.Read, "refund": tool.Critical, "tip_slow": tool.Critical,
 	"batch": tool.Read, "pay": tool.Critical, "pay_probed": tool.Critical, "tip": tool.Critical, "tip_probed": tool.Critical,
 }
 
@@ -80,15 +83,31 @@ type world struct {
 	// meddle is called before each append, with its number from 1.
 	meddle func(n int, a journal.Append) fate
 
-	mu       sync.Mutex
+	mu       lock
 	process  *process
 	appends  int
 	acked    []journal.Event
 	effects  map[string]int      // by tool and arguments
+	order    []string            // the same, as they happened
+	actors   []string            // the task of each of those
+	flaked   map[string]string   // the task in which a flaky call fails
 	keys     map[string][]string // the idempotency keys of each
 	attempts map[int]int         // model calls, by step
 	requests [][]model.Message   // what the model was sent
 }
+
+// A lock is a mutex that lets the fake clock run while it is waited for, since the store may sleep under it.
+type lock struct {
+	once sync.Once
+	held chan struct{}
+}
+
+func (l *lock) Lock() {
+	l.once.Do(func() { l.held = make(chan struct{}, 1) })
+	l.held <- struct{}{}
+}
+
+func (l *lock) Unlock() { <-l.held }
 
 type fate int
 
@@ -123,7 +142,7 @@ func (p *process) Append(ctx context.Context, appends ...journal.Append) error {
 		return errCrashed
 	}
 	p.appends++
-	a, fate := appends[0], p.meddle(p.appends, appends[0])
+	fate := p.meddle(p.appends, appends[0])
 	if p.dead.Store(fate != survive); fate == dieBefore {
 		return errCrashed
 	}
@@ -132,8 +151,10 @@ func (p *process) Append(ctx context.Context, appends ...journal.Append) error {
 	} else if err != nil {
 		return err
 	}
-	p.acked = append(p.acked, a.Events...)
-	p.watch(journal.Change{Task: a.Task, Run: a.Task, Own: !a.Events[0].Data.Type().Outside})
+	for _, a := range appends {
+		p.acked = append(p.acked, a.Events...)
+		p.watch(journal.Change{Task: a.Task, Run: a.Events[0].Run, Own: !a.Events[0].Data.Type().Outside})
+	}
 	return nil
 }
 
@@ -179,7 +200,7 @@ func (p *process) binding(def *journal.Definition) (*Binding, error) {
 	}
 	policy, err := simulatedPolicy()
 	same := func(text string) string { return text }
-	b := &Binding{Tools: map[string]tool.Tool{}, Policy: policy, Mask: same, Expand: same, Models: func(string) ([]model.Model, error) { return []model.Model{p}, nil }}
+	b := &Binding{Tools: map[string]tool.Tool{}, Policy: policy, Mask: same, Expand: same, Models: func(string) ([]model.Model, error) { return []model.Model{cmp.Or[model.Model](p.model, p)}, nil }}
 	for name := range simulatedTools {
 		t := tool.Tool{Run: func(_ context.Context, c tool.Call) (tool.Result, error) { return p.run(name, c) }}
 		if strings.HasSuffix(name, "_probed") {
@@ -193,6 +214,9 @@ func (p *process) binding(def *journal.Definition) (*Binding, error) {
 func (p *process) run(name string, c tool.Call) (tool.Result, error) {
 	// Parallel calls end in another order in each life.
 	time.Sleep(rand.N(3 * linger))
+	if name == "tip_slow" {
+		time.Sleep(2 * linger)
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.dead.Load() {
@@ -202,12 +226,19 @@ func (p *process) run(name string, c tool.Call) (tool.Result, error) {
 		return tool.Result{Inner: &tool.Inner{Tool: inner[len(c.Trail)], Args: c.Args}}, nil
 	}
 	what := name + string(c.Args)
+	if name == "flaky" {
+		p.flaked[what] = cmp.Or(p.flaked[what], c.Task)
+	}
+	if name == "broken" || p.flaked[what] == c.Task {
+		return tool.Result{}, errors.New("simulated")
+	}
 	if simulatedTools[name] != tool.Read {
 		p.effects[what]++
+		p.order, p.actors = append(p.order, what), append(p.actors, c.Task)
 		p.keys[what] = append(p.keys[what], c.Key)
 		if !slices.ContainsFunc(p.acked, func(e journal.Event) bool {
 			started, ok := e.Data.(journal.ToolStarted)
-			return ok && c.Key == e.Task+"-"+started.Call
+			return ok && e.Task == c.Task && strings.HasSuffix(c.Key, "-"+started.Call)
 		}) {
 			p.t.Errorf("%s ran before its start was on disk", what)
 		}
@@ -234,6 +265,10 @@ func (w *world) answer(t journal.Task) []journal.Payload {
 			a.Finding = journal.Happened
 		}
 	case journal.Permission, journal.Question:
+		if t.For != "" {
+			a.Verdict = cmp.Or(w.verdicts[t.For], journal.Approve)
+			break
+		}
 		a.Verdict, a.Message = w.verdicts[string(r.Args)], "about "+string(r.Args)
 		return []journal.Payload{a, journal.MessageReceived{Text: "also " + a.Message}}
 	}
@@ -253,22 +288,52 @@ func (w *world) live(ctx context.Context) (journal.Task, error) {
 	if _, err := e.Define(blob); err != nil {
 		return journal.Task{}, err
 	}
-	id, err := e.Create(ctx, journal.TaskCreated{Name: "sim", Definition: blob.Hash, Input: "go", Key: w.key}, true, blob)
+	created := journal.TaskCreated{Name: "sim", Definition: blob.Hash, Input: "go", Key: w.key, Workflow: w.def.Plan != nil}
+	id, err := e.Create(ctx, created, true, append(slices.Clip(w.members), blob)...)
 	if errors.Is(err, journal.ErrDuplicate) {
 		var same []journal.Task
 		same, err = w.store.Tasks(ctx, journal.Filter{Key: w.key})
 		id = same[0].ID
 	}
 	var t journal.Task
-	for err == nil {
-		t, err = e.Wait(ctx, id, func(t journal.Task) bool { return t.State.Parked() && t.Until.IsZero() })
-		if err != nil || t.State.Ended() {
-			break
+	for err == nil && !t.State.Ended() {
+		if t, err = w.await(ctx, e, id); err == nil && !t.State.Ended() {
+			err = w.respond(ctx, e, id, t.State.Parked())
 		}
-		if strings.Contains(t.Reason, "internal error") {
-			return t, errors.New(t.Reason)
-		}
-		err = e.Tell(ctx, t, w.answer(t)...)
 	}
 	return t, err
+}
+
+// await returns the task once it has ended or waits for a person. People also
+// look in on a workflow while it runs, and then it returns the zero Task.
+func (w *world) await(ctx context.Context, e *Engine, id string) (journal.Task, error) {
+	patience := ctx
+	if w.def.Plan != nil {
+		var cancel context.CancelFunc
+		patience, cancel = context.WithTimeout(ctx, 200*time.Millisecond)
+		defer cancel()
+	}
+	t, err := e.Wait(patience, id, func(t journal.Task) bool { return t.State.Parked() && t.Until.IsZero() })
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = ctx.Err()
+	}
+	return t, err
+}
+
+// respond answers each task of a run that waits for a person. A run that is parked must have one.
+func (w *world) respond(ctx context.Context, e *Engine, run string, parked bool) error {
+	tasks, err := w.store.Tasks(ctx, journal.Filter{Run: run, States: journal.Unfinished})
+	tasks = slices.DeleteFunc(tasks, func(t journal.Task) bool { return !t.Paused && len(t.Requests) == 0 })
+	if err == nil && parked && len(tasks) == 0 {
+		return errors.New("the run waits for a person, but asks nothing")
+	}
+	for i := 0; i < len(tasks) && err == nil; i++ {
+		if strings.Contains(tasks[i].Reason, "internal error") {
+			return errors.New(tasks[i].Reason)
+		}
+		if err = e.Tell(ctx, tasks[i], w.answer(tasks[i])...); errors.Is(err, journal.ErrEnded) && tasks[i].For != "" {
+			err = nil // a step can time out or be cancelled while its answer is on the way
+		}
+	}
+	return err
 }
