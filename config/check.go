@@ -43,51 +43,7 @@ func (f *file) check() error {
 	}
 	tools := slices.Concat(slices.Collect(maps.Keys(f.Tools)), slices.Collect(maps.Keys(builtins)))
 	for name, a := range sorted(f.Agents) {
-		for i, m := range a.Model {
-			_, err := f.modelSpec(m)
-			if len(a.Model) == 1 {
-				fail(at("agents", name, "model"), err)
-			} else {
-				fail(at("agents", name, "model", strconv.Itoa(i)), err)
-			}
-		}
-		for i, t := range a.Tools {
-			fail(at("agents", name, "tools", strconv.Itoa(i)), known("tool", t, tools))
-		}
-		if _, twice := f.Workflows[name]; twice {
-			fail(at("workflows", name), errors.New("an agent has that name"))
-		}
-		if (a.Model == nil) == (a.Tiers == nil) {
-			fail(at("agents", name), errors.New("needs model, or else tiers"))
-		}
-		for i, tier := range a.Tiers {
-			_, err := f.modelSpec(tier.Model)
-			if tier.When != "" && err == nil {
-				_, err = expr.Compile(tier.When)
-			}
-			fail(at("agents", name, "tiers", strconv.Itoa(i)), err)
-		}
-		for i, entry := range a.Shell.Allow {
-			fail(at("agents", name, "shell", "allow", strconv.Itoa(i)), control.CheckAllow(entry))
-		}
-		for i, glob := range a.Writes {
-			fail(at("agents", name, "writes", strconv.Itoa(i)), checkGlob(glob))
-		}
-		for i, phase := range a.Phases {
-			for _, t := range phase.Tools {
-				if server, _, ok := strings.Cut(t, "__"); ok && f.Tools[server].MCP != nil {
-					t = server
-				}
-				fail(at("agents", name, "phases", strconv.Itoa(i), "tools"), known("tool", t, a.Tools))
-			}
-		}
-		if a.Grounding == "required" && !slices.Contains(a.Tools, "recall") {
-			fail(at("agents", name, "grounding"), errors.New("evidence comes from recall, so the agent needs that tool"))
-		}
-		if a.Output != nil {
-			_, err := schema.Compile(a.Output)
-			fail(at("agents", name, "output"), err)
-		}
+		f.checkAgent(name, a, tools, fail)
 	}
 	if f.Memory.Embeddings != "" {
 		_, err := f.modelSpec(f.Memory.Embeddings)
@@ -113,6 +69,59 @@ func (f *file) check() error {
 		}
 	}
 	return errors.Join(errs...)
+}
+
+func (f *file) checkAgent(name string, a agentSpec, tools []string, fail func([]string, error)) {
+	for i, m := range a.Model {
+		_, err := f.modelSpec(m)
+		if len(a.Model) == 1 {
+			fail(at("agents", name, "model"), err)
+		} else {
+			fail(at("agents", name, "model", strconv.Itoa(i)), err)
+		}
+	}
+	for i, t := range a.Tools {
+		fail(at("agents", name, "tools", strconv.Itoa(i)), known("tool", t, tools))
+	}
+	if _, twice := f.Workflows[name]; twice {
+		fail(at("workflows", name), errors.New("an agent has that name"))
+	}
+	if (a.Model == nil) == (a.Tiers == nil) {
+		fail(at("agents", name), errors.New("needs model, or else tiers"))
+	}
+	for i, tier := range a.Tiers {
+		_, err := f.modelSpec(tier.Model)
+		if tier.When != "" && err == nil {
+			_, err = expr.Compile(tier.When)
+		}
+		fail(at("agents", name, "tiers", strconv.Itoa(i)), err)
+	}
+	for i, entry := range a.Shell.Allow {
+		fail(at("agents", name, "shell", "allow", strconv.Itoa(i)), control.CheckAllow(entry))
+	}
+	for i, glob := range a.Writes {
+		fail(at("agents", name, "writes", strconv.Itoa(i)), checkGlob(glob))
+	}
+	for i, phase := range a.Phases {
+		for _, t := range phase.Tools {
+			fail(at("agents", name, "phases", strconv.Itoa(i), "tools"), known("tool", f.entry(t), a.Tools))
+		}
+	}
+	if a.Grounding == "required" && !slices.Contains(a.Tools, "recall") {
+		fail(at("agents", name, "grounding"), errors.New("evidence comes from recall, so the agent needs that tool"))
+	}
+	if a.Output != nil {
+		_, err := schema.Compile(a.Output)
+		fail(at("agents", name, "output"), err)
+	}
+}
+
+// entry returns the name under which the file has a tool: its server's, if it is an MCP server's.
+func (f *file) entry(name string) string {
+	if server, _, _ := strings.Cut(name, "__"); f.Tools[server].MCP != nil {
+		return server
+	}
+	return name
 }
 
 func (t toolSpec) check() error {

@@ -61,12 +61,7 @@ func (f *file) plan(name string) (plan journal.Plan, _ error) {
 func (f *file) needs(plan journal.Plan) (agents, tools []string) {
 	for _, s := range plan.Steps {
 		agents = append(append(agents, s.Agent), s.Plans...)
-		for _, name := range []string{s.Tool, strings.TrimSuffix(s.Undo, undoSuffix)} {
-			if server, _, _ := strings.Cut(name, "__"); f.Tools[server].MCP != nil {
-				name = server
-			}
-			tools = append(tools, name)
-		}
+		tools = append(tools, f.entry(s.Tool), f.entry(strings.TrimSuffix(s.Undo, undoSuffix)))
 	}
 	agents = slices.DeleteFunc(agents, func(name string) bool { _, ok := f.Agents[name]; return !ok })
 	tools = slices.DeleteFunc(tools, func(name string) bool { _, ok := f.Tools[name]; return !ok && builtins[name] == nil })

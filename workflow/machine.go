@@ -37,7 +37,6 @@ type Machine struct {
 	Discarded bool
 	Failure   string
 	Doubts    string // what may have happened, for the reason that the run ends with
-	Started   int    // children so far
 
 	Channels  map[string][]journal.Envelope
 	Listening []journal.Listening
@@ -181,7 +180,6 @@ func (s *state) finish(i int, output jsontext.Value) {
 func (m *Machine) started(p journal.StepStarted) {
 	m.Open[p.Child] = &child{StepStarted: p}
 	m.Active++
-	m.Started++
 	if p.Undoing {
 		m.Undo = m.Undo[:len(m.Undo)-1]
 		return
