@@ -42,7 +42,7 @@ var layers = []struct {
 	{packages: "outside/*"},
 	{packages: "tool/*"},
 	{packages: "model/* sandbox/* knowledge/* journal/*"}, // drivers
-	{packages: "identity model/internal/* sandbox/internal/* knowledge/internal/* internal/ignore internal/process internal/sqlite internal/yamlfile"},
+	{packages: "identity model/internal/* sandbox/internal/* knowledge/internal/* internal/dsn journal/internal/* internal/ignore internal/process internal/sqlite internal/yamlfile"},
 	{packages: "internal/kernel", pure: true},
 	{packages: "internal/control internal/paging", pure: true},
 	{packages: "workflow", pure: true},

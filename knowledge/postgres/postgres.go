@@ -13,8 +13,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/agentos/agentos/internal/dsn"
 	"github.com/agentos/agentos/knowledge"
-	"github.com/agentos/agentos/knowledge/internal/dsn"
 )
 
 // A Store is a [knowledge.Store] that any number of processes can share.

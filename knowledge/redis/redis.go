@@ -10,8 +10,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/agentos/agentos/internal/dsn"
 	"github.com/agentos/agentos/knowledge"
-	"github.com/agentos/agentos/knowledge/internal/dsn"
 )
 
 const (
