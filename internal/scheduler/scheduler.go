@@ -20,7 +20,8 @@ type Resource struct {
 // A Scheduler holds back the tasks of one process while a resource is failing
 // or at its rate, and wakes them in turn. A held task costs it only an id.
 type Scheduler struct {
-	wake func(task string)
+	wake  func(task string)
+	store Store // nil unless it is shared
 
 	mu    sync.Mutex
 	gates map[string]*gate
