@@ -23,6 +23,7 @@ import (
 	"github.com/agentos/agentos/journal/sqlite"
 	"github.com/agentos/agentos/knowledge"
 	"github.com/agentos/agentos/model"
+	"github.com/agentos/agentos/stream"
 )
 
 // Config says what a runtime can run, and where it keeps its state.
@@ -49,6 +50,9 @@ type Config struct {
 	// Detached makes Start, Decide, Send and Resume only record, and leave the
 	// running to [Run.Wait], [Runtime.Work] or another process.
 	Detached bool
+	// Stream opens what carries a reply's text to readers on other nodes while it streams.
+	// By default they get each reply once it has ended. [Runtime.Reload] keeps the first.
+	Stream func(context.Context) (stream.Stream, error)
 	// Origin is set by package config.
 	Origin Origin
 }
@@ -128,6 +132,13 @@ func Open(ctx context.Context, cfg Config) (*Runtime, error) {
 	limits := engine.Limits{Running: cmp.Or(cfg.MaxRunning, 10_000), Queued: cmp.Or(cfg.MaxQueued, 100_000)}
 	rt := &Runtime{store: store, stores: &stores{home: home, byID: map[string]knowledge.Store{}}, sets: new(sets)}
 	rt.engine = engine.New(store, home, limits, func(def *journal.Definition) (*engine.Binding, error) { return rt.catalogue().bind(def) })
+	if cfg.Stream != nil {
+		shared, err := cfg.Stream(ctx)
+		if err != nil {
+			return nil, errors.Join(err, rt.Close())
+		}
+		rt.engine.Stream = shared
+	}
 	if err := rt.adopt(c); err != nil {
 		return nil, errors.Join(err, rt.Close())
 	}
@@ -170,5 +181,5 @@ func (rt *Runtime) Drain() { rt.engine.Close() }
 // Close drains the runtime, ends the servers of its tool sets and releases the state folder.
 func (rt *Runtime) Close() error {
 	rt.Drain()
-	return errors.Join(rt.sweeper.wait(), rt.sets.close(), rt.stores.close(), rt.store.Close())
+	return errors.Join(rt.sweeper.wait(), rt.sets.close(), rt.stores.close(), rt.engine.Stream.Close(), rt.store.Close())
 }

@@ -41,14 +41,16 @@ var layers = []struct {
 	{packages: "model/anthropic/*"},
 	{packages: "outside/*"},
 	{packages: "tool/*"},
-	{packages: "model/* sandbox/* knowledge/* journal/*"}, // drivers
+	{packages: "model/* sandbox/* knowledge/* journal/* stream/postgres stream/redis stream/streamtest"}, // drivers
 	{packages: "identity model/internal/* sandbox/internal/* knowledge/internal/* internal/dsn journal/internal/* internal/ignore internal/process internal/sqlite internal/yamlfile"},
+	{packages: "stream/internal/relay"},
+	{packages: "stream/memory"},
 	{packages: "internal/kernel", pure: true},
 	{packages: "internal/control internal/paging", pure: true},
 	{packages: "workflow", pure: true},
 	{packages: "internal/expr", pure: true},
 	{packages: "journal", pure: true},
-	{packages: "tool", pure: true},
+	{packages: "tool stream", pure: true},
 	{packages: "model sandbox knowledge", pure: true},
 	{packages: "internal/schema internal/suggest", pure: true},
 }
@@ -115,8 +117,9 @@ func TestTheLibraryLinksNoDriverButSQLite(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	drivers := regexp.MustCompile(`(?m)^`+module+`/(model|tool|journal)/.*`).FindAllString(string(out), -1)
-	if !slices.Equal(drivers, []string{module + "/journal/sqlite"}) {
+	drivers := regexp.MustCompile(`(?m)^`+module+`/(model|tool|journal|stream)/.*`).FindAllString(string(out), -1)
+	drivers = slices.DeleteFunc(drivers, func(pkg string) bool { return strings.Contains(pkg, "/internal/") })
+	if slices.Sort(drivers); !slices.Equal(drivers, []string{module + "/journal/sqlite", module + "/stream/memory"}) {
 		t.Errorf("it links %v", drivers)
 	}
 }

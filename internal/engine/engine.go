@@ -24,6 +24,8 @@ import (
 	"github.com/agentos/agentos/internal/scheduler"
 	"github.com/agentos/agentos/journal"
 	"github.com/agentos/agentos/model"
+	"github.com/agentos/agentos/stream"
+	inmemory "github.com/agentos/agentos/stream/memory"
 	"github.com/agentos/agentos/tool"
 )
 
@@ -68,6 +70,8 @@ type Engine struct {
 	turns     chan struct{} // has an entry for each that is taken
 	// Signer returns the key for calls' tokens, which it makes on first use.
 	Signer func() (*identity.Signer, error)
+	// Stream carries the deltas of model calls. It can be replaced before the engine is used.
+	Stream stream.Stream
 
 	draining chan struct{} // closed by Close
 	closed   atomic.Bool
@@ -86,7 +90,7 @@ func New(store journal.Store, home string, limits Limits, bind Binder) *Engine {
 		store: store, home: home, limits: limits, bind: bind, draining: make(chan struct{}), turns: make(chan struct{}, turnsAtOnce),
 		sessions: map[string]*session{}, timers: map[string]*time.Timer{}, programs: map[string]*kernel.Program{},
 	}
-	e.bus.subs, e.bus.replies = map[string][]*subscription{}, map[string][]*reply{}
+	e.bus.subs, e.Stream = map[string][]*subscription{}, inmemory.New()
 	e.Signer = sync.OnceValues(func() (*identity.Signer, error) { return identity.Load(filepath.Join(home, "identity.key")) })
 	e.scheduler = scheduler.New(e.Drive)
 	store.Watch(e.changed)

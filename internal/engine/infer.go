@@ -11,6 +11,7 @@ import (
 	"github.com/agentos/agentos/internal/kernel"
 	"github.com/agentos/agentos/journal"
 	"github.com/agentos/agentos/model"
+	"github.com/agentos/agentos/stream"
 )
 
 // infer starts a model call. So that the ledger misses no call, the request is on
@@ -40,11 +41,8 @@ func (w *worker) infer(c kernel.Infer) error {
 	if err != nil {
 		return err
 	}
-	request := journal.Event{Seq: w.last(), Task: w.id, Run: w.run, Agent: w.program.Name}
-	if len(w.noted) == 0 {
-		request.Pos = w.pos
-	}
-	stream, end := w.bus.stream(request)
+	// The request is the last event that the kernel has seen.
+	live := w.Stream.Publish(stream.Call{Run: w.run, Task: w.id, Time: w.kernel.Purse.Last.UnixMicro(), Seq: w.last(), Pos: w.pos})
 
 	interrupted := func(spend journal.Spend) record {
 		return func(cause int64) error {
@@ -54,9 +52,9 @@ func (w *worker) infer(c kernel.Infer) error {
 		}
 	}
 	w.launch(&flight{cause: w.last()}, time.Time{}, func(ctx context.Context) record {
-		defer end()
+		defer live.End()
 		began := time.Now()
-		reply, spend, err := ask(ctx, info, func(ctx context.Context) (model.Reply, error) { return conversation.Next(ctx, history, stream) })
+		reply, spend, err := ask(ctx, info, func(ctx context.Context) (model.Reply, error) { return conversation.Next(ctx, history, live.Write) })
 		took := time.Since(began)
 		if err != nil && ctx.Err() != nil {
 			return interrupted(*spend)
