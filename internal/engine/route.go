@@ -45,12 +45,13 @@ func (w *worker) seize(name string) (*partner, error) {
 		resources[i] = p.resource
 	}
 	// A call counts against a rate only once it has its slot.
+	others := false
 	if i := slices.IndexFunc(resources, w.scheduler.Available); i >= 0 {
 		var ok bool
 		if w.held, ok = w.slot(resources[i]); !ok {
 			return nil, errQueued
 		}
-		resources, choices = resources[i:i+1], choices[i:i+1]
+		resources, choices, others = resources[i:i+1], choices[i:i+1], len(choices) > 1
 	}
 	i, until := w.scheduler.Admit(w.id, resources...)
 	if i >= 0 && (w.held != nil || resources[i].Slots == 0) {
@@ -58,6 +59,9 @@ func (w *worker) seize(name string) (*partner, error) {
 	}
 	w.held.Release()
 	if w.held = nil; i >= 0 { // it has just come back, so ask again for its slot
+		return nil, nil
+	} else if others { // another task or node took its last call, and the rest of the chain may have room
+		w.scheduler.Release(w.id)
 		return nil, nil
 	}
 	var names []string

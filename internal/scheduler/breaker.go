@@ -12,37 +12,37 @@ const (
 
 // A breaker keeps an outage from becoming a storm of retries.
 type breaker struct {
-	failures int
-	cooldown time.Duration // 0 while it is closed
-	until    time.Time     // no call starts before this
-	asked    time.Time     // the part of that which the resource itself asked for
+	Failures int
+	Cooldown time.Duration // 0 while it is closed
+	Until    time.Time     // no call starts before this
+	Asked    time.Time     // the part of that which the resource itself asked for
 
-	first  string // a task that has met the present failures
-	shared bool   // so has another
+	First  string // a task that has met the present failures
+	Shared bool   // so has another
 }
 
-func (b *breaker) open() bool { return b.cooldown > 0 }
+func (b *breaker) open() bool { return b.Cooldown > 0 }
 
 func (b *breaker) admit(now time.Time) {
 	if b.open() {
-		b.cooldown = min(2*b.cooldown, maxCooldown)
-		b.until = now.Add(b.cooldown)
+		b.Cooldown = min(2*b.Cooldown, maxCooldown)
+		b.Until = now.Add(b.Cooldown)
 	}
 }
 
 func (b *breaker) involve(task string) {
-	if b.first == "" {
-		b.first = task
+	if b.First == "" {
+		b.First = task
 	}
-	b.shared = b.shared || b.first != task
+	b.Shared = b.Shared || b.First != task
 }
 
 // succeed closes the breaker, and reports whether it was open. A wait that the
 // resource asked for still holds: this call began before it.
 func (b *breaker) succeed(now time.Time) bool {
 	was := b.open()
-	if b.asked.After(now) {
-		b.failures, b.cooldown, b.until = 0, 0, b.asked
+	if b.Asked.After(now) {
+		b.Failures, b.Cooldown, b.Until = 0, 0, b.Asked
 	} else {
 		*b = breaker{}
 	}
@@ -53,14 +53,14 @@ func (b *breaker) succeed(now time.Time) bool {
 // alone are not: its own request may be the cause, so they use up its retries.
 func (b *breaker) fail(task string, now time.Time, retryAfter time.Duration) bool {
 	b.involve(task)
-	if b.failures++; b.failures >= maxFailures && !b.open() {
-		b.cooldown, b.until = firstCooldown, later(b.until, now.Add(firstCooldown))
+	if b.Failures++; b.Failures >= maxFailures && !b.open() {
+		b.Cooldown, b.Until = firstCooldown, later(b.Until, now.Add(firstCooldown))
 	}
 	if retryAfter > 0 {
-		b.asked = later(b.asked, now.Add(retryAfter))
-		b.until = later(b.until, b.asked)
+		b.Asked = later(b.Asked, now.Add(retryAfter))
+		b.Until = later(b.Until, b.Asked)
 	}
-	return b.shared && (b.open() || retryAfter > 0)
+	return b.Shared && (b.open() || retryAfter > 0)
 }
 
 func later(a, b time.Time) time.Time {

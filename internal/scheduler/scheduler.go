@@ -25,40 +25,47 @@ type Scheduler struct {
 
 	mu    sync.Mutex
 	gates map[string]*gate
-	held  map[string]bool
+	// held has the tasks that wait to be woken, and if it is shared, the gates that count each.
+	held map[string][]*gate
 	// stopped is set once no task may be woken any more.
 	stopped bool
 }
 
 // New returns a scheduler that calls wake when a held task should ask again.
 func New(wake func(task string)) *Scheduler {
-	return &Scheduler{wake: wake, gates: map[string]*gate{}, held: map[string]bool{}}
+	return &Scheduler{wake: wake, gates: map[string]*gate{}, held: map[string][]*gate{}}
 }
 
 // A gate is the state of one resource.
 type gate struct {
-	breaker breaker
-	window  window
+	key string
+	state
+	mirror
 	pool    pool
 	waiting []string // held tasks, oldest first; some may have been released since
+	ahead   int      // how many are still held, if it is shared
 	timer   *time.Timer
 }
 
-// opens returns when the gate next lets a call through.
-func (g *gate) opens() time.Time {
-	if at := g.window.opens(); at.After(g.breaker.until) {
-		return at
+// pace is the time between the turns of the tasks that a shared gate holds through an outage.
+const pace = 10 * time.Millisecond
+
+// due returns when the gate next lets a call through, if so many others are to go before it.
+func (g *gate) due(ahead int, now time.Time) time.Time {
+	at := g.opens(ahead, now)
+	if outage := later(g.Breaker.Until, g.down); outage.After(now) {
+		at = later(at, outage.Add(time.Duration(ahead)*pace))
 	}
-	return g.breaker.until
+	return later(at, now)
 }
 
 func (s *Scheduler) gate(r Resource) *gate {
 	g := s.gates[r.Key]
 	if g == nil {
-		g = new(gate)
+		g = &gate{key: r.Key}
 		s.gates[r.Key] = g
 	}
-	g.window.rate = r.Rate
+	g.Window.rate = r.Rate
 	return g
 }
 
@@ -66,36 +73,44 @@ func (s *Scheduler) gate(r Resource) *gate {
 func (s *Scheduler) Available(r Resource) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return !s.gate(r).opens().After(time.Now())
+	return s.decide(s.gate(r), step{verb: look})
 }
 
 // Admit lets a task use the first of some resources that is available, and
 // returns its index. If none is, Admit holds the task, and returns -1 and the
 // earliest time at which it could be woken.
+//
+// In a cluster any node may resume the task at that time, so there it allows for the
+// tasks that are held already. Otherwise all of them would ask again at each opening.
 func (s *Scheduler) Admit(task string, choices ...Resource) (int, time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	now := time.Now()
 	for i, r := range choices {
-		if g := s.gate(r); !g.opens().After(now) {
-			g.window.admit(now)
-			g.breaker.admit(now)
+		if s.decide(s.gate(r), step{verb: admit}) {
 			return i, time.Time{}
 		}
 	}
+	for _, r := range choices {
+		s.decide(s.gate(r), step{verb: involve, task: task})
+	}
+	s.release(task)
 	var earliest time.Time
-	s.held[task] = true
+	var counted []*gate
+	now := time.Now()
 	for _, r := range choices {
 		g := s.gate(r)
 		g.waiting = append(g.waiting, task)
-		g.breaker.involve(task)
-		if earliest.IsZero() || g.opens().Before(earliest) {
-			earliest = g.opens()
+		if at := g.due(g.ahead, now); earliest.IsZero() || at.Before(earliest) {
+			earliest = at
+		}
+		if s.store != nil {
+			g.ahead, counted = g.ahead+1, append(counted, g)
 		}
 		if g.timer == nil {
-			s.schedule(g, time.Until(g.opens()))
+			s.schedule(g, g.due(0, now).Sub(now))
 		}
 	}
+	s.held[task] = counted
 	return -1, earliest
 }
 
@@ -103,8 +118,8 @@ func (s *Scheduler) Admit(task string, choices ...Resource) (int, time.Time) {
 func (s *Scheduler) Succeeded(r Resource) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if g := s.gate(r); g.breaker.succeed(time.Now()) && g.timer != nil {
-		s.schedule(g, time.Until(g.opens()))
+	if g := s.gate(r); s.decide(g, step{verb: succeed}) && g.timer != nil {
+		s.schedule(g, time.Until(g.due(0, time.Now())))
 	}
 }
 
@@ -113,32 +128,49 @@ func (s *Scheduler) Succeeded(r Resource) {
 func (s *Scheduler) Failed(task string, r Resource, retryAfter time.Duration) (outage bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.gate(r).breaker.fail(task, time.Now(), retryAfter)
+	return s.decide(s.gate(r), step{verb: fail, task: task, retryAfter: retryAfter})
 }
 
 // Holds reports whether a task waits to be woken.
 func (s *Scheduler) Holds(task string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.held[task]
+	_, held := s.held[task]
+	return held
 }
 
 // Release forgets a task's wait, and reports whether it had one.
 func (s *Scheduler) Release(task string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	held := s.held[task]
+	return s.release(task)
+}
+
+func (s *Scheduler) release(task string) bool {
+	gates, held := s.held[task]
+	for _, g := range gates {
+		g.ahead--
+	}
 	delete(s.held, task)
 	return held
 }
 
-// Stop wakes no more tasks.
+// Stop wakes no more tasks. If it is shared, it gives back the slots that are idle
+// before it returns, and the others as they are released.
 func (s *Scheduler) Stop() {
 	s.mu.Lock()
-	defer s.mu.Unlock()
 	s.stopped = true
+	var rounds []chan struct{}
 	for _, g := range s.gates {
 		s.schedule(g, 0)
+		if l := g.pool.lease; l != nil {
+			rounds = append(rounds, l.round)
+			l.hurry()
+		}
+	}
+	s.mu.Unlock()
+	for _, round := range rounds {
+		<-round
 	}
 }
 
@@ -148,6 +180,9 @@ const recheck = time.Second
 func (s *Scheduler) schedule(g *gate, after time.Duration) {
 	if g.timer != nil {
 		g.timer.Stop()
+	}
+	if s.store != nil && g.Breaker.open() { // another node may close it
+		after = min(after, stale)
 	}
 	if g.timer = nil; len(g.waiting) > 0 && !s.stopped {
 		g.timer = time.AfterFunc(after, func() {
@@ -162,18 +197,18 @@ func (s *Scheduler) schedule(g *gate, after time.Duration) {
 func (s *Scheduler) turn(g *gate) (woken []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.decide(g, step{verb: look}) // renews a copy that is stale
 	now := time.Now()
-	if wait := g.opens().Sub(now); wait > 0 {
+	if wait := g.due(0, now).Sub(now); wait > 0 {
 		s.schedule(g, wait)
 		return nil
 	}
-	room := g.window.room(now)
-	if g.breaker.open() {
+	room := g.Window.room(now)
+	if g.Breaker.open() {
 		room = 1
 	}
 	for ; len(g.waiting) > 0 && len(woken) < room; g.waiting = g.waiting[1:] {
-		if task := g.waiting[0]; s.held[task] {
-			delete(s.held, task)
+		if task := g.waiting[0]; s.release(task) {
 			woken = append(woken, task)
 		}
 	}

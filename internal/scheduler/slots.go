@@ -53,6 +53,12 @@ type pool struct {
 	issued int
 	// yielding counts the holders that have been asked to give way, and have yet to.
 	yielding int
+	lease    *lease // sets its size, if it is shared and in use
+}
+
+// free reports whether it can hand out a slot now.
+func (p *pool) free() bool {
+	return p.used < p.size && (p.lease == nil || time.Now().Before(p.lease.expires))
 }
 
 type line struct {
@@ -87,11 +93,15 @@ func (s *Scheduler) Queue(r Resource, c Claim, notify func()) *Ticket {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	p, now := &s.gate(r).pool, time.Now()
-	p.size = r.Slots
+	if s.store == nil || r.Key == Running {
+		p.size = r.Slots
+	} else if !s.stopped {
+		s.ask(r, p)
+	}
 	p.issued++
 	t := &Ticket{Key: r.Key, s: s, pool: p, notify: notify, number: p.issued, due: c.StartBy}
 	t.class = max(0, slices.Index([]journal.Priority{journal.Interactive, journal.Batch, journal.Housekeeping}, c.Priority))
-	if t.granted = p.used < p.size && p.waiting == 0; t.granted {
+	if t.granted = p.free() && p.waiting == 0; t.granted {
 		p.used++
 		return t
 	}
@@ -160,8 +170,16 @@ func (t *Ticket) Release() {
 		p.remove(t)
 	} else if t.granted {
 		t.granted, p.used, p.yielding = false, p.used-1, max(0, p.yielding-1)
+		if p.lease != nil && p.used >= p.size { // another worker is owed this slot
+			p.lease.hurry()
+		}
 	}
-	for p.used < p.size && p.waiting > 0 {
+	p.fill()
+}
+
+// fill hands the free slots to those who wait.
+func (p *pool) fill() {
+	for p.waiting > 0 && p.free() {
 		next := p.next(time.Now())
 		p.remove(next)
 		next.granted = true
