@@ -44,53 +44,50 @@ func (d dictation) Next(ctx context.Context, _ []model.Message, write func(model
 	}
 }
 
-// A cable passes connections on to a server, unless it is cut.
+// A cable passes connections on to the server that it is plugged into, or drops them.
 type cable struct {
+	refused chan struct{} // yields once it has dropped one
 	mu      sync.Mutex
-	down    bool
+	address string
 	open    []net.Conn
-	refused chan struct{} // yields while connections are being refused
 }
 
-// newCable returns a cable that is cut, and the server's URL through it.
+// newCable returns a cable that is not plugged in, and a server's URL through it.
 func newCable(t *testing.T, server string) (*cable, string) {
-	c, u, listener := &cable{down: true, refused: make(chan struct{}, 1)}, must(url.Parse(server)), must(net.Listen("tcp", "127.0.0.1:0"))
+	c, u, listener := &cable{refused: make(chan struct{}, 1)}, must(url.Parse(server)), must(net.Listen("tcp", "127.0.0.1:0"))
 	t.Cleanup(func() { listener.Close() })
-	go func(address string) {
+	go func() {
 		for near, err := listener.Accept(); err == nil; near, err = listener.Accept() {
-			c.join(near, address)
+			c.join(near)
 		}
-	}(u.Host)
+	}()
 	u.Host = listener.Addr().String()
 	return c, u.String()
 }
 
-func (c *cable) join(near net.Conn, address string) {
+func (c *cable) join(near net.Conn) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	far, err := net.Dial("tcp", address)
-	if err != nil {
-		near.Close()
+	if c.address == "" {
+		if near.Close(); len(c.refused) == 0 {
+			c.refused <- struct{}{}
+		}
 		return
 	}
-	for _, ends := range [][2]net.Conn{{near, far}, {far, near}} {
-		if c.down {
-			ends[0].Close()
-		}
-		go func() { _, _ = io.Copy(ends[0], ends[1]); ends[0].Close() }()
-	}
-	if c.open = append(c.open, near); c.down && len(c.refused) == 0 {
-		c.refused <- struct{}{}
-	}
+	far := must(net.Dial("tcp", c.address))
+	go func() { _, _ = io.Copy(near, far); near.Close() }()
+	go func() { _, _ = io.Copy(far, near); far.Close() }()
+	c.open = append(c.open, near)
 }
 
-func (c *cable) cut(down bool) {
+// plug breaks all connections, and takes new ones to a server's URL unless that is empty.
+func (c *cable) plug(server string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, conn := range c.open {
 		conn.Close()
 	}
-	c.down, c.open, c.refused = down, nil, make(chan struct{}, 1)
+	c.address, c.open, c.refused = must(url.Parse(server)).Host, nil, make(chan struct{}, 1)
 }
 
 // watch follows a run, and returns a function that reads on until it has seen a text:
@@ -126,7 +123,8 @@ func TestAnotherNodeStreamsAReplyThroughTheLossOfItsServer(t *testing.T) {
 	}{"postgres": {testenv.Postgres, postgres.Open}, "redis": {testenv.Valkey, redis.Open}} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			link, address := newCable(t, driver.server(t))
+			first, second := driver.server(t), driver.server(t)
+			link, address := newCable(t, first)
 			cfg, m := with(), dictation{words: make(chan string)}
 			cfg.Stream = func(ctx context.Context) (stream.Stream, error) { return driver.open(ctx, address) }
 			a := agentostest.New(t, cfg, m)
@@ -139,21 +137,21 @@ func TestAnotherNodeStreamsAReplyThroughTheLossOfItsServer(t *testing.T) {
 			m.words <- "one"
 			here("<one")
 			<-link.refused
-			link.cut(false)
+			link.plug(first)
 			there("<one")
 			m.words <- " two"
 			there("<one two")
 
-			link.cut(true)
+			link.plug("")
 			m.words <- " three"
 			here("<one two three")
 			<-link.refused
-			link.cut(false)
+			link.plug(second)
 			m.words <- " four"
 			there("<one two three four")
 			watch(t, b, run.ID)("<one two three four")
 
-			link.cut(true)
+			link.plug("")
 			m.words <- " five"
 			m.words <- ""
 			there("<one two three four[one two three four five]")
