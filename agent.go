@@ -56,6 +56,8 @@ type Agent struct {
 	// Retries is how often a failed model call or an invalid reply is tried again
 	// before the task escalates. The default is 3; use [NoRetries] for none.
 	Retries int
+	// Label keeps its tasks, in a [Cluster], to the nodes that have it.
+	Label string
 	// Source is set by package config: see [Origin].
 	Source jsontext.Value
 }
@@ -102,7 +104,7 @@ func (a Agent) define() (d *definedAgent, err error) {
 	d = &definedAgent{Agent: a, def: journal.Definition{
 		Name: a.Name, Instructions: a.Instructions, Constraints: a.Constraints, Output: a.Output, Tiers: a.Tiers, Phases: a.Phases, Grounded: a.Grounded, Episodes: a.Episodes,
 		Steps: cmp.Or(a.Steps, 100), Retries: max(0, cmp.Or(a.Retries, 3)), Source: a.Source,
-		Rights: journal.Rights{Budget: a.Budget, Grants: a.Grants}, NoBreakers: a.NoBreakers,
+		Rights: journal.Rights{Budget: a.Budget, Grants: a.Grants}, NoBreakers: a.NoBreakers, Label: a.Label,
 	}}
 	for _, t := range a.Tools {
 		c, err := contract(t)

@@ -20,7 +20,6 @@ import (
 
 	"github.com/agentos/agentos/internal/engine"
 	"github.com/agentos/agentos/journal"
-	"github.com/agentos/agentos/journal/sqlite"
 	"github.com/agentos/agentos/knowledge"
 	"github.com/agentos/agentos/model"
 	"github.com/agentos/agentos/stream"
@@ -30,6 +29,8 @@ import (
 type Config struct {
 	// Home is the state folder. The default is [DefaultHome].
 	Home string
+	// Cluster, if its Open is set, keeps the runs there instead, for many machines to share.
+	Cluster Cluster
 	// Agents are the agents that this process can start and drive. With none, it
 	// can still read, answer and cancel every run in Home.
 	Agents []Agent
@@ -107,6 +108,7 @@ type Runtime struct {
 	stores  *stores
 	sets    *sets
 	store   journal.Store
+	node    journal.Node
 	engine  *engine.Engine
 	sweeper sweeper
 }
@@ -125,12 +127,12 @@ func Open(ctx context.Context, cfg Config) (*Runtime, error) {
 	if err != nil {
 		return nil, err
 	}
-	store, err := sqlite.Open(home)
+	store, err := cfg.Cluster.open(ctx, home)
 	if err != nil {
 		return nil, err
 	}
 	limits := engine.Limits{Running: cmp.Or(cfg.MaxRunning, 10_000), Queued: cmp.Or(cfg.MaxQueued, 100_000)}
-	rt := &Runtime{store: store, stores: &stores{home: home, byID: map[string]knowledge.Store{}}, sets: new(sets)}
+	rt := &Runtime{store: store, node: cfg.node(), stores: &stores{home: home, byID: map[string]knowledge.Store{}}, sets: new(sets)}
 	rt.engine = engine.New(store, home, limits, func(def *journal.Definition) (*engine.Binding, error) { return rt.catalogue().bind(def) })
 	if cfg.Stream != nil {
 		shared, err := cfg.Stream(ctx)
@@ -139,13 +141,14 @@ func Open(ctx context.Context, cfg Config) (*Runtime, error) {
 		}
 		rt.engine.Stream = shared
 	}
+	rt.engine.Join(rt.node)
 	if err := rt.adopt(c); err != nil {
 		return nil, errors.Join(err, rt.Close())
 	}
 	return rt, nil
 }
 
-// Reload replaces the config, apart from its Home and its limits on tasks. Tasks in flight keep
+// Reload replaces the config, apart from its Home, its Cluster and its limits on tasks. Tasks in flight keep
 // their definitions. If the new one is not valid, the old one stays.
 func (rt *Runtime) Reload(cfg Config) error {
 	c, err := newCatalogue(cfg)

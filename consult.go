@@ -20,7 +20,7 @@ func (rt *Runtime) Consult(ctx context.Context, agent, instructions string, outp
 	const steps = 3 // an answer, and two repairs
 	blob, err := encode(journal.Definition{
 		Name: agent, Instructions: instructions, Output: output, Steps: steps,
-		Retries: a.def.Retries, Tiers: a.def.Tiers, Rights: a.def.Rights, Source: a.def.Source,
+		Retries: a.def.Retries, Tiers: a.def.Tiers, Rights: a.def.Rights, Source: a.def.Source, Label: a.def.Label,
 	})
 	if err == nil {
 		_, err = rt.engine.Define(blob)

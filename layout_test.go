@@ -42,6 +42,7 @@ var layers = []struct {
 	{packages: "outside/*"},
 	{packages: "tool/*"},
 	{packages: "model/* sandbox/* knowledge/* journal/* stream/postgres stream/redis stream/streamtest"}, // drivers
+	{packages: "internal/postgres"},
 	{packages: "identity model/internal/* sandbox/internal/* knowledge/internal/* internal/dsn journal/internal/* internal/ignore internal/process internal/sqlite internal/yamlfile"},
 	{packages: "stream/internal/relay"},
 	{packages: "stream/memory"},

@@ -169,6 +169,9 @@ func (rt *Runtime) create(ctx context.Context, c journal.TaskCreated, blobs ...j
 	} else if !hop.Expires.IsZero() && time.Now().After(hop.Expires) {
 		return "", invalid("its caller's time to live has run out")
 	}
+	if c.Place, err = rt.place(ctx, c); err != nil {
+		return "", err
+	}
 	rt.sweep()
 	return rt.engine.Create(ctx, c, !rt.catalogue().cfg.Detached, blobs...)
 }

@@ -17,6 +17,8 @@ type Status struct {
 	journal.Task
 	// Orphaned is set if the run is marked as running but its worker has died.
 	Orphaned bool `json:"orphaned,omitzero"`
+	// Elsewhere is set if only another node of the cluster may run it.
+	Elsewhere bool `json:"-"`
 	// Children are a workflow's, oldest first. Its usage, requests and position include theirs.
 	Children []Status `json:"children"`
 }
@@ -34,7 +36,8 @@ func (s Status) Text() string {
 }
 
 func (rt *Runtime) status(ctx context.Context, t journal.Task) (Status, error) {
-	s := Status{Task: t}
+	s := Status{Task: t, Elsewhere: !rt.engine.MayRun(t)}
+	s.Reason = rt.reason(t)
 	if t.State == journal.Running {
 		alive, err := rt.store.Alive(ctx, t.Owner)
 		if err != nil {
@@ -50,7 +53,8 @@ func (rt *Runtime) status(ctx context.Context, t journal.Task) (Status, error) {
 	tasks, err := rt.store.Tasks(ctx, journal.Filter{Run: t.ID})
 	for _, child := range slices.Backward(tasks) {
 		if child.ID != t.ID {
-			orphaned := child.State == journal.Running && s.Orphaned
+			orphaned := child.State == journal.Running && s.Orphaned && child.Owner == t.Owner
+			child.Reason = rt.reason(child)
 			s.Children = append(s.Children, Status{Task: child, Orphaned: orphaned})
 			s.Usage, s.Requests, s.Pos = s.Usage.Plus(child.Usage), append(s.Requests, child.Requests...), max(s.Pos, child.Pos)
 		}

@@ -33,6 +33,8 @@ type Workflow struct {
 	// Budget caps each run, and Grants narrow all of its steps.
 	Budget Amount
 	Grants []Grant
+	// Label is as for an [Agent]. It covers the tool steps and the check; each agent has its own.
+	Label string
 	// Source is set by package config: see [Origin].
 	Source jsontext.Value
 }
@@ -40,7 +42,7 @@ type Workflow struct {
 func (w Workflow) asAgent() Agent {
 	return Agent{
 		Name: w.Name, Description: w.Description, Tools: append(slices.Clip(w.Tools), tool.SignOff()), Sets: w.Sets, Stage: w.Stage, Source: w.Source,
-		Budget: Budget{Amount: w.Budget}, Grants: w.Grants,
+		Budget: Budget{Amount: w.Budget}, Grants: w.Grants, Label: w.Label,
 	}
 }
 

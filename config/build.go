@@ -75,7 +75,7 @@ func (b *builder) config(names []string) agentos.Config {
 			cfg.Agents = append(cfg.Agents, b.agent(name))
 		}
 	}
-	cfg.Secrets = append(b.vars.secrets(), b.fileSecrets()...)
+	cfg.Secrets = slices.Concat(cfg.Secrets, b.vars.secrets(), b.fileSecrets())
 	cfg.Memory = b.memory()
 	cfg.Models = func(name string) (model.Model, error) {
 		other := b.builder(b.file)
@@ -131,7 +131,7 @@ func (b *builder) agent(name string) agentos.Agent {
 	}
 	a := agentos.Agent{
 		Name: name, Description: spec.Description, Instructions: spec.Instructions, Constraints: spec.Constraints,
-		Output: spec.Output, Tiers: spec.Tiers, Steps: spec.Budget.Steps, Grounded: spec.Grounding == "required", Episodes: spec.Episodes,
+		Output: spec.Output, Tiers: spec.Tiers, Steps: spec.Budget.Steps, Grounded: spec.Grounding == "required", Episodes: spec.Episodes, Label: spec.Label,
 	}
 	for i, m := range spec.Model {
 		if i == 0 {

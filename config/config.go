@@ -70,6 +70,8 @@ type Loader struct {
 	// Home is the state folder, which file tools must not reach.
 	// The default is [agentos.DefaultHome].
 	Home string
+	// Database is the URL of the PostgreSQL that holds the runs. The default is $AGENTOS_DATABASE, or else SQLite in Home.
+	Database string
 	// Only names the one agent to build, which may be a built-in. The others' variables need not be set.
 	Only string
 	// Model replaces the model of each agent that is built.
@@ -144,7 +146,9 @@ func Defines(path, agent string) (bool, error) {
 // Empty returns a config with no agents of its own. It can drive on any task
 // that began from a config file.
 func (l Loader) Empty() agentos.Config {
-	return agentos.Config{Home: cmp.Or(l.Home, agentos.DefaultHome()), Origin: agentos.Origin{Restore: l.restore}}
+	cfg := agentos.Config{Home: cmp.Or(l.Home, agentos.DefaultHome()), Origin: agentos.Origin{Restore: l.restore}}
+	l.Join(&cfg)
+	return cfg
 }
 
 // A file is a document, with where it came from and the variables that it can use.

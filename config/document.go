@@ -143,6 +143,7 @@ type agentSpec struct {
 	Budget       budgetSpec      `json:"budget,omitzero"`
 	Grants       []agentos.Grant `json:"grants,omitzero"`
 	Breakers     *bool           `json:"breakers,omitzero"`
+	Label        string          `json:"label,omitzero"`
 	Retries      *int            `json:"retries,omitzero"`
 }
 

@@ -75,7 +75,7 @@ func (l Loader) restore(data []byte) (agentos.Config, error) {
 	} else if f.vars, err = readVariables(f.dir()); err != nil {
 		return agentos.Config{}, err
 	}
-	b := Loader{Home: l.Home, Warn: l.Warn, Keyless: func(error) {}}.builder(f) // a call without its key escalates
+	b := Loader{Home: l.Home, Database: l.Database, Warn: l.Warn, Keyless: func(error) {}}.builder(f) // a call without its key escalates
 	if b.restoring, b.sandboxed = true, s.Sandboxed; !s.Alone {
 		b.watch = w.current
 	}

@@ -27,6 +27,7 @@ type workflowSpec struct {
 	Constraints []string        `json:"constraints,omitempty"`
 	Budget      agentos.Amount  `json:"budget,omitzero"`
 	Grants      []agentos.Grant `json:"grants,omitzero"`
+	Label       string          `json:"label,omitzero"`
 	Check       string          `json:"check,omitzero"`
 }
 
@@ -73,7 +74,7 @@ func (f *file) needs(plan journal.Plan) (agents, tools []string) {
 
 func (b *builder) workflow(name string) agentos.Workflow {
 	spec := b.Workflows[name]
-	w := agentos.Workflow{Name: name, Description: spec.Description, Constraints: spec.Constraints}
+	w := agentos.Workflow{Name: name, Description: spec.Description, Constraints: spec.Constraints, Label: spec.Label}
 	var err error
 	if w.Plan, err = b.plan(name); err != nil {
 		b.errs = append(b.errs, err)

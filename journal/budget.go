@@ -162,12 +162,21 @@ func (t Task) post(postings []Posting, e Event) []Posting {
 	if change == (Account{}) {
 		return postings
 	}
-	for _, scope := range []Scope{PerRun, PerTenantDay, PerTenant, PerDay, InAll} {
-		if name := t.Account(scope, day); name != "" {
-			postings = append(postings, Posting{name, change})
-		}
+	for _, name := range t.Accounts(day) {
+		postings = append(postings, Posting{name, change})
 	}
 	return postings
+}
+
+// Accounts returns the names of all those that count what the task spends on a day.
+func (t Task) Accounts(day string) []string {
+	names := make([]string, 0, 5)
+	for _, scope := range []Scope{PerRun, PerTenantDay, PerTenant, PerDay, InAll} {
+		if name := t.Account(scope, day); name != "" {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 // BudgetExhausted says that a model call was not made, because it could pass a cap.

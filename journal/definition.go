@@ -18,6 +18,8 @@ type Definition struct {
 	Retries      int             `json:"retries"`
 	Phases       []Phase         `json:"phases,omitempty"`
 	Stage        *Stage          `json:"stage,omitzero"`
+	// Label is what a node of a cluster must have in order to run it.
+	Label string `json:"label,omitzero"`
 	// Rights apply where the controls in force do not name the agent.
 	Rights Rights `json:"rights,omitzero"`
 	// NoBreakers turns the breakers off.

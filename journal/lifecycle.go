@@ -25,6 +25,8 @@ type TaskCreated struct {
 	Model string `json:"model,omitzero"`
 	// Origin is the config file that the agent came from, if it did.
 	Origin string `json:"origin,omitzero"`
+	// Place is where in a cluster it may run.
+	Place Place `json:"place,omitzero"`
 	// Follows is the ended task whose history this one continues.
 	Follows   string     `json:"follows,omitzero"`
 	Fork      *Fork      `json:"fork,omitzero"`

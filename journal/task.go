@@ -54,6 +54,7 @@ type Task struct {
 	Undoes     string    `json:"undoes,omitzero"`
 	Branch     string    `json:"branch,omitzero"`
 	Origin     string    `json:"origin,omitzero"`
+	Place      Place     `json:"place,omitzero"`
 	Definition string    `json:"definition"`
 	// Policy is the snapshot of the controls that it last decided by.
 	Policy  string    `json:"policy,omitzero"`
@@ -124,7 +125,7 @@ func (t *Task) Apply(e Event) error {
 		if t.Rehearsal = p.Rehearsal != nil; p.Fork != nil {
 			t.Fork = &Fork{Seq: p.Fork.Seq, Time: p.Fork.Time}
 		}
-		t.Title, t.Topic = fmt.Sprintf("%.100s", p.Input), p.Topic
+		t.Title, t.Topic, t.Place = fmt.Sprintf("%.100s", p.Input), p.Topic, p.Place
 		t.Name, t.Tenant, t.Key, t.Follows = p.Name, p.Tenant, p.Key, p.Follows
 		t.Origin, t.Definition, t.Undoes, t.Branch = p.Origin, p.Definition, p.Undoes, p.Branch
 		t.Priority, t.Deadline, t.Workflow, t.Caller, t.Policy = p.Priority, p.Deadline, p.Workflow, p.Caller, p.Policy

@@ -21,6 +21,8 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/agentos/agentos"
+	"github.com/agentos/agentos/journal"
+	"github.com/agentos/agentos/journal/postgres"
 	"github.com/agentos/agentos/model/openai"
 	"github.com/agentos/agentos/tool"
 )
@@ -76,7 +78,11 @@ func measure(ctx context.Context) (r report, err error) {
 		return result, nil
 	})
 	controls := agentos.Controls{Budgets: agentos.Budgets{Day: agentos.Amount{Tokens: *budget}}}
-	rt, err := agentos.Open(ctx, agentos.Config{Home: *dir, Controls: controls, Agents: []agentos.Agent{{
+	var cluster agentos.Cluster
+	if url := os.Getenv("AGENTOS_DATABASE"); url != "" {
+		cluster.Open = func(ctx context.Context, home string) (journal.Cluster, error) { return postgres.Open(ctx, url, home) }
+	}
+	rt, err := agentos.Open(ctx, agentos.Config{Home: *dir, Cluster: cluster, Controls: controls, Agents: []agentos.Agent{{
 		Name:  "worker",
 		Model: openai.New(openai.Config{Model: "scripted", BaseURL: *modelURL}),
 		Tools: []tool.Tool{work},

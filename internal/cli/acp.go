@@ -24,7 +24,7 @@ func (a *app) acpCommand() *cobra.Command {
 			defer restore()
 			context.AfterFunc(ctx, restore)
 			acp.Serve(ctx, func(ctx context.Context, folder string, fn func(api.Client, api.NewRun) error) error {
-				there := &app{file: a.file, home: a.home, server: a.server, dir: folder, err: a.err}
+				there := &app{file: a.file, home: a.home, database: a.database, server: a.server, dir: folder, err: a.err}
 				return there.starting(context.WithoutCancel(ctx), args[0], start, func(c api.Client, run api.NewRun, _ string) error { return fn(c, run) })
 			}, os.Stdin, os.Stdout)
 			return nil

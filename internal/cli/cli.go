@@ -44,6 +44,7 @@ func misuse(format string, args ...any) error { return usageError{fmt.Errorf(for
 // An app is one invocation: its global flags and its streams.
 type app struct {
 	file, home, server string
+	database           string
 	json               bool
 	dir                string // stands in for the working folder, if set
 
@@ -91,18 +92,14 @@ func (a *app) root() *cobra.Command {
 		Long: `Run LLM agents that survive crashes and wait for people.
 
 Exit status: 0 done, 1 failed or cancelled, 2 bad usage or config, 3 waiting for a person.`,
-		SilenceErrors: true,
-		SilenceUsage:  true,
-		PersistentPreRunE: func(*cobra.Command, []string) error {
-			if a.parsed = true; os.Getenv("AGENTOS_DATABASE") != "" {
-				return misuse("AGENTOS_DATABASE is set, but this version keeps its state only in SQLite, in the state folder: unset it")
-			}
-			return nil
-		},
+		SilenceErrors:    true,
+		SilenceUsage:     true,
+		PersistentPreRun: func(*cobra.Command, []string) { a.parsed = true },
 	}
 	flags := root.PersistentFlags()
 	flags.StringVarP(&a.file, "file", "f", "", "the config `FILE` (default: the nearest "+config.Name+")")
 	flags.StringVar(&a.home, "home", "", "the state `FOLDER` (default: $AGENTOS_HOME, or the user's state folder)")
+	flags.StringVar(&a.database, "database", "", "keep runs in the PostgreSQL at this `URL` (default: $AGENTOS_DATABASE)")
 	flags.StringVar(&a.server, "server", "", "be a client of the server at this `URL`, with $AGENTOS_TOKEN (default: $AGENTOS_SERVER)")
 	flags.BoolVar(&a.json, "json", false, "print JSON")
 	group := func(title string, commands ...*cobra.Command) {
@@ -132,7 +129,9 @@ func takes(least, most int) cobra.PositionalArgs {
 	}
 }
 
-func (a *app) loader() config.Loader { return config.Loader{Home: a.home, Warn: a.warn} }
+func (a *app) loader() config.Loader {
+	return config.Loader{Home: a.home, Database: a.database, Warn: a.warn}
+}
 
 // warn says each thing once, however often a config is read.
 func (a *app) warn(err error) {
@@ -249,6 +248,8 @@ func (a *app) onRuns(fn func(ctx context.Context, c api.Client, args []string) e
 func (a *app) command(words string) string {
 	if a.server != "" {
 		return "agentos --server " + shellWord(a.server) + " " + words
+	} else if a.database != "" { // the URL may hold a password
+		return "agentos --database URL " + words
 	} else if a.home == "" {
 		return "agentos " + words
 	}

@@ -88,7 +88,7 @@ func (a *app) resumeAll(ctx context.Context, c api.Client, f driveFlags) error {
 	if err != nil {
 		return err
 	}
-	runs = slices.DeleteFunc(runs, func(s agentos.Status) bool { return s.State == journal.Running && !s.Orphaned })
+	runs = slices.DeleteFunc(runs, func(s agentos.Status) bool { return s.State == journal.Running && !s.Orphaned || s.Elsewhere })
 	if len(runs) == 0 {
 		a.err.printf("Nothing to resume.\n")
 		return nil

@@ -22,6 +22,9 @@ import (
 // once, and not with the next commit.
 const worthSaving = time.Millisecond
 
+// stale is how long a commit may take before its worker, which may have been frozen, checks that it still has the task.
+const stale = time.Second
+
 // start runs calls. If any of them has an effect, all wait for one commit.
 func (w *worker) start(attempts []kernel.Attempt) error {
 	if !w.staged() {
@@ -53,6 +56,11 @@ func (w *worker) start(attempts []kernel.Attempt) error {
 	if tallies || slices.ContainsFunc(attempts, func(a kernel.Attempt) bool { return a.Contract.Effect != tool.Read }) {
 		if ok, err := w.commitWith(conditions, nil, started...); !ok {
 			return err
+		}
+		if time.Since(at) > stale {
+			if err := w.catchUp(); err != nil {
+				return err
+			}
 		}
 	} else {
 		for _, s := range started {
@@ -139,6 +147,9 @@ func (w *worker) launchTool(a kernel.Attempt, cause int64, deadline time.Time) {
 		err := protect(func() (err error) {
 			if a.Number > 1 && t.Stop != nil {
 				t.Stop(ctx, call)
+			}
+			if !time.Now().Before(deadline) { // by now a probe's "no" may have counted
+				return context.DeadlineExceeded
 			}
 			result, err = t.Run(ctx, call)
 			return err

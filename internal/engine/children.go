@@ -30,6 +30,11 @@ func (w *worker) spawn(c kernel.Spawn) error {
 		created.Caller, created.Policy, created.Depth, created.Expires = k.Caller, k.Policy.Policy, k.Depth, k.Expires
 		created.Rehearsal, created.Child.Redoing = k.Rehearsal, created.Child.Redoing || k.Forked
 		created.Child.Workflow, created.Child.Rights, created.Child.Evidence = w.program.Name, w.controls.Rights(w.program.Name, w.program.Rights), k.Known()
+		member, err := w.Program(context.Background(), created.Definition)
+		if err != nil {
+			return err
+		}
+		created.Place = journal.Place{Host: w.task.Place.Host, Pinned: w.task.Place.Pinned && member.Stage != nil, Label: member.Label}
 		started = append(started, s.StepStarted)
 		children = append(children, journal.Append{Task: s.Child, Events: []journal.Event{{Run: w.run, Time: now(), Data: created}}})
 	}

@@ -60,7 +60,9 @@ type Binder func(*journal.Definition) (*Binding, error)
 // An Engine drives tasks in this process.
 type Engine struct {
 	store     journal.Store
-	home      string // the state folder, which holds the stages
+	home      string          // the state folder, which holds the stages
+	cluster   journal.Cluster // the store, if it is one
+	node      journal.Node
 	bind      Binder
 	limits    Limits
 	bus       bus
@@ -76,6 +78,7 @@ type Engine struct {
 	draining chan struct{} // closed by Close
 	closed   atomic.Bool
 	working  atomic.Int32 // how many calls of Work are under way
+	serving  atomic.Int32 // or, in a cluster, how many of those serve
 	wg       sync.WaitGroup
 
 	mu       sync.Mutex
@@ -92,7 +95,7 @@ func New(store journal.Store, home string, limits Limits, bind Binder) *Engine {
 	}
 	e.bus.subs, e.Stream = map[string][]*subscription{}, inmemory.New()
 	e.Signer = sync.OnceValues(func() (*identity.Signer, error) { return identity.Load(filepath.Join(home, "identity.key")) })
-	e.scheduler = scheduler.New(e.Drive)
+	e.scheduler = scheduler.New(e.wake)
 	store.Watch(e.changed)
 	return e
 }
@@ -135,30 +138,32 @@ func (e *Engine) Close() {
 func (e *Engine) Create(ctx context.Context, created journal.TaskCreated, drive bool, blobs ...journal.Blob) (string, error) {
 	id := newID()
 	first := journal.Event{Task: id, Time: now(), Data: created}
-	if drive && e.scheduler.Waiting(e.room()) >= e.limits.Queued {
+	if drive && e.full() {
 		return "", ErrFull
 	}
-	if !drive || created.Follows != "" || created.Undoes != "" {
+	var t journal.Task
+	if err := t.Apply(first); err != nil {
+		return "", err
+	}
+	if drive = drive && e.MayRun(t) && !e.dealt(t); !drive || created.Follows != "" || created.Undoes != "" {
 		err := e.store.Append(ctx, journal.Append{Task: id, Events: []journal.Event{first}, Blobs: blobs})
 		if err == nil && drive {
 			e.Drive(id)
 		}
 		return id, err
 	}
-	s, fresh := e.enlist(id)
+	s, fresh := e.enlist(id, true)
 	if !fresh {
 		return "", ErrClosed
 	}
 	var w *worker
-	err := s.task.Apply(first)
-	if err == nil && !e.seat(ctx, s) {
+	var err error
+	if s.task = t; !e.seat(ctx, s) {
 		err = e.store.Append(ctx, journal.Append{Task: id, Events: []journal.Event{first}, Blobs: blobs})
-	} else if err == nil {
-		if w, err = e.newWorker(ctx, s, s.task); err == nil {
-			w.blobs = blobs
-			w.note(0, created)
-			err = w.claim(ctx, false)
-		}
+	} else if w, err = e.newWorker(ctx, s, s.task); err == nil {
+		w.blobs = blobs
+		w.note(0, created)
+		err = w.claim(ctx, false)
 	}
 	if err != nil {
 		e.discharge(s, err)

@@ -34,7 +34,7 @@ func (w *worker) probe(p kernel.Probe) {
 		var over, happened bool
 		lingers := stray != nil && !isClosed(stray)
 		err := protect(func() (err error) {
-			over = t.Stop == nil || t.Stop(ctx, call) || time.Now().After(p.Deadline)
+			over = (t.Stop == nil || t.Stop(ctx, call)) && w.near(p.ID) || time.Now().After(p.Deadline)
 			if t.Probe != nil {
 				happened, err = t.Probe(ctx, call)
 			}

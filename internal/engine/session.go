@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/agentos/agentos/internal/kernel"
@@ -26,6 +27,8 @@ type session struct {
 	ticket *scheduler.Ticket
 	claim  scheduler.Claim
 	tally  tally
+	// offered is set once a node that serves may claim the task, and accepted once an offer from the cluster waits on that.
+	offered, accepted atomic.Bool
 
 	// These are final once done is closed.
 	task journal.Task
@@ -33,10 +36,10 @@ type session struct {
 }
 
 // Drive runs a task in the background, if it can go on and nobody else has it.
-func (e *Engine) Drive(id string) { e.drive(id) }
+func (e *Engine) Drive(id string) { e.drive(id, false) }
 
-func (e *Engine) drive(id string) *session {
-	s, fresh := e.enlist(id)
+func (e *Engine) drive(id string, offered bool) *session {
+	s, fresh := e.enlist(id, offered)
 	if fresh {
 		go e.attend(s, nil)
 	}
@@ -44,14 +47,18 @@ func (e *Engine) drive(id string) *session {
 }
 
 // enlist returns the task's session. If it is fresh, the caller must attend or discharge it.
-func (e *Engine) enlist(id string) (s *session, fresh bool) {
+func (e *Engine) enlist(id string, offered bool) (s *session, fresh bool) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if s := e.sessions[id]; s != nil {
+		if offered && e.cluster != nil {
+			s.offered.Store(true)
+			signal(s.news)
+		}
 		return s, false
 	}
 	s = &session{id: id, news: make(chan struct{}, 1), done: make(chan struct{}), failed: make(chan error, 1)}
-	if e.closed.Load() {
+	if s.offered.Store(offered); e.closed.Load() {
 		s.err = ErrClosed
 		close(s.done)
 		return s, false
@@ -59,6 +66,7 @@ func (e *Engine) enlist(id string) (s *session, fresh bool) {
 	if timer := e.timers[id]; timer != nil {
 		timer.Stop()
 		delete(e.timers, id)
+		s.offered.Store(true) // in the timer's place
 	}
 	e.sessions[id] = s
 	e.wg.Add(1)
@@ -74,13 +82,13 @@ func (e *Engine) discharge(s *session, err error) bool {
 		return false
 	}
 	wake := s.task.Until
-	if errors.Is(err, errStore) {
+	if errors.Is(err, errStore) || err != nil && e.serving.Load() > 0 && s.offered.Load() && !errors.Is(err, ErrElsewhere) && !errors.Is(err, journal.ErrNotFound) { // no other node would take it from a live one
 		wake = time.Now().Add(retryAfter)
-	} else if err != nil || e.scheduler.Holds(s.id) || e.working.Load() > 0 && time.Until(wake) > time.Minute { // Work finds that one in the store
+	} else if err != nil || e.scheduler.Holds(s.id) || (e.working.Load() > 0 || e.dealt(s.task)) && time.Until(wake) > time.Minute { // Work finds that one in the store
 		wake = time.Time{}
 	}
 	if !wake.IsZero() && !e.closed.Load() {
-		e.timers[s.id] = time.AfterFunc(time.Until(wake), func() { e.Drive(s.id) })
+		e.timers[s.id] = time.AfterFunc(time.Until(wake), func() { e.wake(s.id) })
 	}
 	if root := e.sessions[s.task.Run]; err != nil && root != nil && root != s && len(root.failed) == 0 {
 		root.failed <- err
@@ -134,6 +142,9 @@ func (e *Engine) acquire(ctx context.Context, s *session) (w *worker, err error)
 	if s.task, err = e.store.Task(ctx, s.id); err != nil {
 		return nil, err
 	}
+	if !e.MayRun(s.task) || e.dealt(s.task) && !s.offered.Load() {
+		return nil, nil
+	}
 	if ok, err := e.claimable(ctx, s.task); !ok {
 		return nil, err
 	}
@@ -172,7 +183,7 @@ func (e *Engine) claimable(ctx context.Context, t journal.Task) (bool, error) {
 		alive, err := e.store.Alive(ctx, t.Owner)
 		return !alive && err == nil, err
 	default:
-		return t.State == journal.Ready || !t.Until.IsZero() && !t.Until.After(time.Now()) && !e.scheduler.Holds(t.ID), nil
+		return t.State == journal.Ready || due(t) && !e.scheduler.Holds(t.ID), nil
 	}
 }
 

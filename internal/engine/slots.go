@@ -16,7 +16,7 @@ var ErrFull = errors.New("too many tasks are waiting to run: try again later")
 type Limits struct{ Running, Queued int }
 
 func (e *Engine) room() scheduler.Resource {
-	return scheduler.Resource{Key: "running", Slots: e.limits.Running}
+	return scheduler.Resource{Key: scheduler.Running, Slots: e.limits.Running}
 }
 
 // claimOf says how urgent a task is. One with a deadline is expected to take as

@@ -18,7 +18,7 @@ const (
 func (e *Engine) Wait(ctx context.Context, id string, enough func(journal.Task) bool) (journal.Task, error) {
 	var sub *subscription
 	for {
-		s := e.drive(id)
+		s := e.drive(id, false)
 		select {
 		case <-s.done:
 		case <-ctx.Done():
@@ -33,7 +33,7 @@ func (e *Engine) Wait(ctx context.Context, id string, enough func(journal.Task) 
 			continue // it may have changed before we listened
 		}
 		var owner <-chan time.Time
-		if s.task.State == journal.Running {
+		if s.task.State == journal.Running && e.MayRun(s.task) && !e.dealt(s.task) {
 			owner = time.After(watchOwner)
 		}
 		select {
@@ -49,6 +49,9 @@ func (e *Engine) Wait(ctx context.Context, id string, enough func(journal.Task) 
 // Work drives every task that this process can, until ctx ends: those that are
 // ready, those whose timer is due and those whose worker has died. It calls each every second.
 func (e *Engine) Work(ctx context.Context, each func()) error {
+	if e.cluster != nil {
+		return e.serve(ctx, each)
+	}
 	e.working.Add(1)
 	defer e.working.Add(-1)
 	e.backlog.Store(&backlog{found: now()})

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 )
@@ -17,22 +18,15 @@ import (
 // for the length of a test. It returns the URL for its superuser.
 func Postgres(t testing.TB) string {
 	t.Helper()
-	data := t.TempDir()
-	initdb := exec.Command(server(t, "initdb"), "-D", data, "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync")
-	initdb.SysProcAttr = unprivileged()
-	if out, err := initdb.CombinedOutput(); err != nil {
-		t.Fatalf("initdb: %v\n%s", err, out)
-	}
-	address := serve(t, "ready to accept connections", "QUIT", server(t, "postgres"),
-		"-D", data, "-h", "127.0.0.1", "-k", "", "-c", "fsync=off", "-p")
-	return "postgres://postgres@" + address + "/postgres?sslmode=disable"
+	return StartPostgres(t).URL
 }
 
 // Valkey starts an empty Valkey server for the length of a test, and returns its URL.
 func Valkey(t testing.TB) string {
 	t.Helper()
-	return "redis://" + serve(t, "Ready to accept connections", "TERM", server(t, "valkey-server"),
+	address, _ := serve(t, "", "Ready to accept connections", "TERM", server(t, "valkey-server"),
 		"--dir", t.TempDir(), "--bind", "127.0.0.1", "--save", "", "--port")
+	return "redis://" + address
 }
 
 // Tools returns the folder that the scripts in .ci install into.
@@ -53,13 +47,13 @@ func server(t testing.TB, name string) string {
 // however the test ends, even if it is killed. Only the command keeps the log open.
 const leash = `signal=$1; shift; trap '' INT; "$@" & exec >/dev/null 2>&1; read -r _; kill -s "$signal" $!; wait`
 
-// serve runs a command, with a free port as its last argument, until the test
-// ends. It returns the address once the command has logged that it is ready.
-func serve(t testing.TB, ready, signal string, command ...string) string {
+// serve runs a command, with the port of an address or else a free one as its last argument, until
+// the test ends or calls stop. It returns the address once the command has logged that it is ready.
+func serve(t testing.TB, at, ready, signal string, command ...string) (_ string, stop func()) {
 	t.Helper()
 	var log strings.Builder
 	for range 3 { // Another process may take the port first.
-		free, err := net.Listen("tcp", "127.0.0.1:0")
+		free, err := net.Listen("tcp", cmp.Or(at, "127.0.0.1:0"))
 		must(t, err)
 		address := free.Addr().String()
 		must(t, free.Close())
@@ -73,11 +67,12 @@ func serve(t testing.TB, ready, signal string, command ...string) string {
 		must(t, err)
 		must(t, cmd.Start())
 		logWriter.Close()
-		t.Cleanup(func() {
+		stop = sync.OnceFunc(func() {
 			stdin.Close()
 			_ = cmd.Wait()
 			logs.Close()
 		})
+		t.Cleanup(stop)
 
 		giveUp := time.AfterFunc(time.Minute, func() { logs.Close() })
 		lines := bufio.NewScanner(logs)
@@ -85,13 +80,13 @@ func serve(t testing.TB, ready, signal string, command ...string) string {
 			log.WriteString(lines.Text() + "\n")
 			if strings.Contains(lines.Text(), ready) && giveUp.Stop() {
 				go io.Copy(io.Discard, logs) //nolint:errcheck // It only keeps a full pipe from stalling the server.
-				return address
+				return address, stop
 			}
 		}
 		giveUp.Stop()
 	}
 	t.Fatalf("%s did not start:\n%s", command[0], &log)
-	return ""
+	return "", nil
 }
 
 func must(t testing.TB, err error) {

@@ -3,11 +3,11 @@ package sqlite
 import (
 	"context"
 
-	"github.com/go-json-experiment/json"
 	"github.com/ncruces/go-sqlite3"
 
 	"github.com/agentos/agentos/internal/sqlite"
 	"github.com/agentos/agentos/journal"
+	"github.com/agentos/agentos/journal/internal/commit"
 )
 
 // maxAccounts is how many accounts the writer keeps in memory.
@@ -24,9 +24,7 @@ const selectAccount = "SELECT tokens, usd, held_tokens, held_usd, raised FROM ac
 func scanAccount(row *sqlite3.Stmt) (a journal.Account, err error) {
 	a.Spent = journal.Amount{Tokens: row.ColumnInt64(0), USD: row.ColumnFloat(1)}
 	a.Held = journal.Amount{Tokens: row.ColumnInt64(2), USD: row.ColumnFloat(3)}
-	if raise := row.ColumnRawText(4); len(raise) > 0 {
-		err = json.Unmarshal(raise, &a.Raise)
-	}
+	a.Raise, err = commit.DecodeRaise(row.ColumnRawText(4))
 	return a, err
 }
 
@@ -34,6 +32,12 @@ func scanAccount(row *sqlite3.Stmt) (a journal.Account, err error) {
 func (s *Store) Account(ctx context.Context, name string) (journal.Account, error) {
 	found, err := read(ctx, s, scanAccount, selectAccount, name)
 	return append(found, journal.Account{})[0], err
+}
+
+// Account implements [commit.Tables].
+func (w *writer) Account(name string) (journal.Account, error) {
+	a, err := w.account(name)
+	return a.Account, err
 }
 
 func (w *writer) account(name string) (*account, error) {
@@ -58,15 +62,11 @@ func (w *writer) post(postings []journal.Posting) error {
 	return nil
 }
 
-func (w *writer) saveAccounts() (err error) {
+func (w *writer) saveAccounts() error {
 	for _, a := range w.changed {
-		raise := []byte{}
-		if a.dirty = false; a.Raise != (journal.Raise{}) {
-			raise, err = json.Marshal(a.Raise)
-		}
-		if err == nil {
-			err = w.Exec("REPLACE INTO accounts VALUES (?, ?, ?, ?, ?, coalesce(?, ''))", a.Name, a.Spent.Tokens, a.Spent.USD, a.Held.Tokens, a.Held.USD, sqlite.Text(raise))
-		}
+		a.dirty = false
+		err := w.Exec("REPLACE INTO accounts VALUES (?, ?, ?, ?, ?, coalesce(?, ''))",
+			a.Name, a.Spent.Tokens, a.Spent.USD, a.Held.Tokens, a.Held.USD, sqlite.Text(commit.EncodeRaise(a.Raise)))
 		if err != nil {
 			return err
 		}

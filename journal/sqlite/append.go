@@ -2,133 +2,64 @@ package sqlite
 
 import (
 	"cmp"
-	"fmt"
 
 	"github.com/go-json-experiment/json"
 	"github.com/ncruces/go-sqlite3"
 
 	"github.com/agentos/agentos/internal/sqlite"
 	"github.com/agentos/agentos/journal"
+	"github.com/agentos/agentos/journal/internal/commit"
 )
 
-// A row is a task, its number in the database, which is 0 until it is stored, and the hash of its last event.
-type row struct {
-	n    int64
-	head journal.Hash
-	journal.Task
-}
-
-// store writes a request inside the open transaction. If the request breaks a
-// rule, store writes none of it and sets its error.
-func (w *writer) store(r *request) error {
-	if r.other != nil {
-		return r.other()
+// store writes a request inside the open transaction, unless it breaks a rule.
+func (w *writer) store(r *commit.Request) error {
+	if r.Other != nil {
+		return r.Other()
 	}
-	if len(r.appends) == 1 {
-		return w.storeEach(r)
+	writes, postings, err := r.Admit(w)
+	for i := 0; i < len(writes) && err == nil; i++ {
+		if err = w.save(writes[i].Before, writes[i].After); err == nil {
+			err = w.insert(writes[i].After.N, writes[i].Append, writes[i].Payloads)
+		}
 	}
-	if err := w.Exec("SAVEPOINT request"); err != nil {
+	if err != nil {
 		return err
-	}
-	if err := w.storeEach(r); err != nil {
-		return err
-	}
-	if r.err != nil {
-		clear(w.running)
-		if err := w.Exec("ROLLBACK TO request"); err != nil {
-			return err
-		}
-	}
-	return w.Exec("RELEASE request")
-}
-
-func (w *writer) storeEach(r *request) error {
-	data := r.data
-	var postings []journal.Posting
-	for _, a := range r.appends {
-		before, err := w.load(a.Task)
-		if err != nil {
-			return err
-		}
-		after, posted, refusal := before.Admit(a)
-		if postings = append(postings, posted...); refusal == nil {
-			if refusal, err = w.refuse(a, before, after, postings); err != nil {
-				return err
-			}
-		}
-		if refusal != nil {
-			r.err = fmt.Errorf("task %s: %w", a.Task, refusal)
-			return nil
-		}
-		head, hashes := before.head, make([]journal.Hash, len(a.Events))
-		for i := range a.Events {
-			head = head.Link(&a.Events[i], a.Events[i].Data.Type().Name, data[i].digest)
-			hashes[i] = head
-		}
-		n, err := w.save(before, after, head)
-		if err != nil {
-			return err
-		}
-		if err := w.insert(n, a, data, hashes); err != nil {
-			return err
-		}
-		data = data[len(a.Events):]
 	}
 	return w.post(postings)
 }
 
-// refuse applies the rules that span tasks.
-func (w *writer) refuse(a journal.Append, before row, after journal.Task, postings []journal.Posting) (refusal, _ error) {
-	if before.n == 0 && after.Key != "" {
-		if taken, err := w.Number("SELECT 1 FROM tasks WHERE key = ? AND tenant = ?", after.Key, after.Tenant); taken != 0 || err != nil {
-			return journal.ErrDuplicate, err
-		}
-	}
-	if earlier := cmp.Or(after.Follows, after.Undoes); before.n == 0 && earlier != "" {
-		if found, err := w.Number("SELECT 1 FROM tasks WHERE id = ?", earlier); found == 0 || err != nil {
-			return fmt.Errorf("the earlier task %s: %w", earlier, journal.ErrNotFound), err
-		}
-	}
-	if a.Tallied != nil {
-		newer, err := w.Number("SELECT 1 FROM events WHERE root = (SELECT run FROM tasks WHERE n = ?1) AND pos > ?2 AND type = ?3 AND task != ?1 LIMIT 1",
-			before.n, *a.Tallied, journal.ToolStarted{}.Type().Name)
-		if newer != 0 || err != nil {
-			return journal.ErrConflict, err
-		}
-	}
-	for _, c := range a.Caps {
-		name := after.Account(c.Scope, after.Hold.Day)
-		account, err := w.account(name)
-		if err != nil {
-			return nil, err
-		}
-		if over := c.Check(name, account.Account, postings, after.Hold.Amount); over != nil {
-			return over, nil
-		}
-	}
-	return nil, nil
+// Keyed implements [commit.Tables].
+func (w *writer) Keyed(tenant, key string) (bool, error) {
+	taken, err := w.Number("SELECT 1 FROM tasks WHERE key = ? AND tenant = ?", key, tenant)
+	return taken != 0, err
 }
 
-func (w *writer) load(id string) (row, error) {
-	if r, ok := w.running[id]; ok {
+// Started implements [commit.Tables].
+func (w *writer) Started(task *commit.Row, after int64) (bool, error) {
+	newer, err := w.Number("SELECT 1 FROM events WHERE root = (SELECT run FROM tasks WHERE n = ?1) AND pos > ?2 AND type = ?3 AND task != ?1 LIMIT 1",
+		task.N, after, journal.ToolStarted{}.Type().Name)
+	return newer != 0, err
+}
+
+// Row implements [commit.Tables].
+func (w *writer) Row(id string) (*commit.Row, error) {
+	if r := w.running[id]; r != nil {
 		return r, nil
 	}
-	var r row
-	err := w.Query("SELECT n, row, head FROM tasks WHERE id = ?", func(s *sqlite3.Stmt) error {
-		r.n, r.head = s.ColumnInt64(0), scanHash(s, 2)
+	r := new(commit.Row)
+	return r, w.Query("SELECT n, row, head FROM tasks WHERE id = ?", func(s *sqlite3.Stmt) error {
+		r.N, r.Head = s.ColumnInt64(0), scanHash(s, 2)
 		return json.Unmarshal(s.ColumnRawText(1), &r.Task, journal.JSON)
 	}, id)
-	return r, err
 }
 
-// save writes a task's row and returns its number.
-func (w *writer) save(before row, t journal.Task, head journal.Hash) (int64, error) {
-	t.Output, t.Pos = nil, 0 // readers take these from the last event
-	data, err := json.Marshal(&t, journal.JSON)
+// save writes a task's row, and gives it its number.
+func (w *writer) save(before, t *commit.Row) error {
+	data, err := t.Encode()
 	if err != nil {
-		return 0, err
+		return err
 	}
-	n, k, asking := before.n, t.Keys(), min(len(t.Requests), 1)
+	n, head, k, asking := before.N, t.Head, t.Keys(), min(len(t.Requests), 1)
 	switch {
 	case n == 0:
 		err = w.Exec(`INSERT INTO tasks (n, id, run, name, tenant, key, state, row, head, origin, until, ended, asking, topic, thread)
@@ -146,16 +77,16 @@ func (w *writer) save(before row, t journal.Task, head journal.Hash) (int64, err
 	if err == nil && t.State.Ended() && t.Follows == "" { // a thread's next turn starts from its checkpoint
 		err = w.Exec("DELETE FROM checkpoints WHERE task = ?", n)
 	}
-	if t.State == journal.Running {
-		w.running[t.ID] = row{n, head, t}
+	if t.N = n; t.State == journal.Running {
+		w.running[t.ID] = t
 	} else {
 		delete(w.running, t.ID)
 	}
-	return n, err
+	return err
 }
 
 // insert writes an append's events, ledger records, blobs and checkpoint.
-func (w *writer) insert(task int64, a journal.Append, data []payload, hashes []journal.Hash) error {
+func (w *writer) insert(task int64, a journal.Append, data []commit.Payload) error {
 	var e *journal.Event
 	var root int64
 	if a.Events[0].Run != a.Task {
@@ -167,7 +98,7 @@ func (w *writer) insert(task int64, a journal.Append, data []payload, hashes []j
 	for i := range a.Events {
 		e = &a.Events[i]
 		err := w.Exec(`INSERT INTO events (task, root, seq, type, time, cause, data, hash) VALUES (?, nullif(?, 0), ?, ?, ?, ?, ?, ?)`,
-			task, root, e.Seq, e.Data.Type().Name, e.Time.UnixMicro(), e.Cause, sqlite.Text(data[i].bytes), hashes[i][:])
+			task, root, e.Seq, e.Data.Type().Name, e.Time.UnixMicro(), e.Cause, sqlite.Text(data[i].Bytes), data[i].Hash[:])
 		if err != nil {
 			return err
 		}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/agentos/agentos/internal/sqlite"
 	"github.com/agentos/agentos/journal"
+	"github.com/agentos/agentos/journal/internal/commit"
 )
 
 // unscrubbed is the kind and the name of a record that exists from a deletion until the next scrub.
@@ -26,14 +27,14 @@ func (s *Store) Forget(ctx context.Context, runs []string, by string, at time.Ti
 	if err = errors.Join(err, ctx.Err()); err != nil {
 		return err
 	}
-	w, r, ids := s.writer, new(request), sqlite.Text(list)
-	r.other = func() (err error) {
-		if r.err, err = w.refuseToForget(ids); r.err != nil || err != nil {
+	w, r, ids := s.writer, new(commit.Request), sqlite.Text(list)
+	r.Other = func() (err error) {
+		if r.Err, err = w.refuseToForget(ids); r.Err != nil || err != nil {
 			return err
 		}
 		return w.erase(ids, runs, by, at)
 	}
-	return w.submit(r)
+	return w.Submit(r)
 }
 
 func (w *writer) refuseToForget(ids sqlite.Text) (refusal, err error) {
@@ -94,7 +95,7 @@ func (s *Store) Scrub(ctx context.Context) error {
 	if len(due) == 0 {
 		return err
 	}
-	if err := s.writer.submit(&request{alone: s.writer.Scrub}); err != nil {
+	if err := s.writer.Submit(&commit.Request{Alone: s.writer.Scrub}); err != nil {
 		return fmt.Errorf("scrub journal %s: %w", s.path, err)
 	}
 	err = s.Replace(ctx, journal.Record{Kind: unscrubbed, Name: unscrubbed}, due[0].Value)

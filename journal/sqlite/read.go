@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/go-json-experiment/json"
 	"github.com/ncruces/go-sqlite3"
 
 	"github.com/agentos/agentos/internal/sqlite"
 	"github.com/agentos/agentos/journal"
+	"github.com/agentos/agentos/journal/internal/commit"
 )
 
 // use lends a reader's connection to fn.
@@ -20,7 +20,7 @@ func (s *Store) use(ctx context.Context, fn func(*sqlite.Conn) error) (err error
 	}
 	c, open := <-s.readers
 	if !open {
-		return errClosed
+		return commit.ErrClosed
 	}
 	defer func() { s.readers <- c }()
 	if c == nil {
@@ -128,14 +128,8 @@ func scanEvent(row *sqlite3.Stmt) (e journal.Event, err error) {
 const selectTasks = `SELECT row, CASE state WHEN 'completed' THEN data END, pos
 	FROM tasks CROSS JOIN events ON pos = (SELECT max(pos) FROM events WHERE task = n) `
 
-func scanTask(row *sqlite3.Stmt) (t journal.Task, err error) {
-	err = json.Unmarshal(row.ColumnRawText(0), &t, journal.JSON)
-	var ended journal.TaskEnded
-	if last := row.ColumnRawText(1); err == nil && last != nil {
-		err = json.Unmarshal(last, &ended)
-	}
-	t.Output, t.Pos = ended.Output, row.ColumnInt64(2)
-	return t, err
+func scanTask(row *sqlite3.Stmt) (journal.Task, error) {
+	return commit.DecodeTask(row.ColumnRawText(0), row.ColumnRawText(1), row.ColumnInt64(2))
 }
 
 // Task implements [journal.Store].

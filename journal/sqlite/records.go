@@ -6,6 +6,7 @@ import (
 	"github.com/ncruces/go-sqlite3"
 
 	"github.com/agentos/agentos/journal"
+	"github.com/agentos/agentos/journal/internal/commit"
 )
 
 // Records implements [journal.Store].
@@ -24,19 +25,19 @@ func (s *Store) Replace(ctx context.Context, record journal.Record, old string) 
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	w, r := s.writer, new(request)
-	r.other = func() error {
+	w, r := s.writer, new(commit.Request)
+	r.Other = func() error {
 		same, err := w.Number("SELECT coalesce((SELECT value FROM records WHERE kind = ? AND name = ?), '') = ?", record.Kind, record.Name, old)
 		switch {
 		case err != nil:
 			return err
 		case same == 0:
-			r.err = journal.ErrConflict
+			r.Err = journal.ErrConflict
 			return nil
 		case record.Value == "":
 			return w.Exec("DELETE FROM records WHERE kind = ? AND name = ?", record.Kind, record.Name)
 		}
 		return w.Exec("REPLACE INTO records VALUES (?, ?, ?)", record.Kind, record.Name, record.Value)
 	}
-	return w.submit(r)
+	return w.Submit(r)
 }

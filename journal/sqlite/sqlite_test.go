@@ -11,6 +11,7 @@ import (
 
 	"github.com/agentos/agentos/internal/sqlite"
 	"github.com/agentos/agentos/journal"
+	"github.com/agentos/agentos/journal/internal/commit"
 	"github.com/agentos/agentos/journal/journaltest"
 )
 
@@ -118,7 +119,7 @@ func TestAClosedStoreRefuses(t *testing.T) {
 	s := open(t, t.TempDir())
 	s.Close()
 	_, err := s.Tasks(t.Context(), journal.Filter{})
-	if !errors.Is(err, errClosed) || !errors.Is(s.Append(t.Context(), create("a", "")), errClosed) {
+	if !errors.Is(err, commit.ErrClosed) || !errors.Is(s.Append(t.Context(), create("a", "")), commit.ErrClosed) {
 		t.Error("it did not")
 	}
 }

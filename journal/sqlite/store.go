@@ -3,6 +3,7 @@
 package sqlite
 
 import (
+	"context"
 	"embed"
 	"errors"
 	"fmt"
@@ -10,10 +11,9 @@ import (
 	"path/filepath"
 	"sync"
 
-	"github.com/gofrs/flock"
-
 	"github.com/agentos/agentos/internal/sqlite"
 	"github.com/agentos/agentos/journal"
+	"github.com/agentos/agentos/journal/internal/presence"
 )
 
 const (
@@ -29,17 +29,13 @@ const maxReaders = 4
 //go:embed migrations/*.sql
 var migrations embed.FS
 
-var errClosed = errors.New("the journal is closed")
-
 // A Store is a [journal.Store] in a folder.
 type Store struct {
 	dir, path string
 	writer    *writer
 	// readers holds one entry for each query that may run; nil until first used.
 	readers chan *sqlite.Conn
-
-	mu     sync.Mutex
-	worker *flock.Flock
+	workers *presence.Folder
 
 	close func() error
 }
@@ -72,11 +68,18 @@ func (s *Store) prepare() (*sqlite.Conn, error) {
 	if _, err := os.Stat(filepath.Join(s.dir, Restoring)); err == nil {
 		return nil, errors.New("a restore has not finished: wait for it, or run it again")
 	}
-	if err := os.MkdirAll(s.workersDir(), 0o700); err != nil {
+	var err error
+	if s.workers, err = presence.In(s.dir); err != nil {
 		return nil, err
 	}
 	return sqlite.Open(s.path, migrations)
 }
+
+// Worker implements [journal.Store].
+func (s *Store) Worker(context.Context) (string, error) { return s.workers.Enter() }
+
+// Alive implements [journal.Store]. The OS shows at once that a worker has died.
+func (s *Store) Alive(_ context.Context, worker string) (bool, error) { return s.workers.Alive(worker) }
 
 // Close waits for the appends and queries in progress, and releases the store.
 func (s *Store) Close() error { return s.close() }
@@ -89,6 +92,6 @@ func (s *Store) shutDown() error {
 		}
 	}
 	close(s.readers)
-	defer s.leave()
+	defer s.workers.Leave()
 	return errors.Join(append(errs, s.writer.stop())...)
 }

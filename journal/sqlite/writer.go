@@ -5,50 +5,27 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/ncruces/go-sqlite3"
 
 	"github.com/agentos/agentos/internal/sqlite"
 	"github.com/agentos/agentos/journal"
+	"github.com/agentos/agentos/journal/internal/commit"
 )
 
 // pollEvery is how often the writer looks for other processes' commits.
 const pollEvery = 20 * time.Millisecond
 
-// A request is one call of Append.
-type request struct {
-	appends []journal.Append
-	data    []payload // in order
-	// other is a write that is no append. It may set err to refuse, having written nothing.
-	other func() error
-	// alone is work that needs the connection outside any transaction.
-	alone func() error
-	err   error
-	done  chan struct{}
-}
-
-// A payload is an event's, encoded.
-type payload struct {
-	bytes  []byte
-	digest journal.Hash
-}
-
 // The writer is the one goroutine that writes. It commits together all the
 // requests that arrived during its last commit.
 type writer struct {
 	*sqlite.Conn
-	signal  chan struct{}
+	*commit.Queue
 	stopped chan struct{}
 
-	mu       sync.Mutex
-	queue    []*request
-	watchers []func(journal.Change)
-	closed   bool
-
 	// running caches the rows of running tasks until another process commits.
-	running map[string]row
+	running map[string]*commit.Row
 	// accounts caches those that recent commits have used, likewise.
 	accounts map[string]*account
 	changed  []*account // in the open transaction
@@ -57,7 +34,7 @@ type writer struct {
 }
 
 func startWriter(c *sqlite.Conn) (*writer, error) {
-	w := &writer{Conn: c, signal: make(chan struct{}, 1), stopped: make(chan struct{}), running: map[string]row{}, accounts: map[string]*account{}}
+	w := &writer{Conn: c, Queue: commit.NewQueue(), stopped: make(chan struct{}), running: map[string]*commit.Row{}, accounts: map[string]*account{}}
 	var err error
 	if w.version, err = c.Number("PRAGMA data_version"); err != nil {
 		return nil, err
@@ -71,58 +48,16 @@ func startWriter(c *sqlite.Conn) (*writer, error) {
 
 // Append implements [journal.Store].
 func (s *Store) Append(ctx context.Context, appends ...journal.Append) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	r := &request{appends: appends}
-	for _, a := range appends {
-		for _, e := range a.Events {
-			data, err := journal.Encode(e.Data)
-			if err != nil {
-				return fmt.Errorf("append to task %s: %w: %w", a.Task, journal.ErrIllegal, err)
-			}
-			r.data = append(r.data, payload{data, journal.Digest(data)})
-		}
-	}
-	return s.writer.submit(r)
-}
-
-// submit returns once a request has been committed or refused.
-func (w *writer) submit(r *request) error {
-	r.done = make(chan struct{})
-	w.mu.Lock()
-	if w.closed {
-		w.mu.Unlock()
-		return errClosed
-	}
-	w.queue = append(w.queue, r)
-	w.mu.Unlock()
-	w.wake()
-	<-r.done
-	return r.err
+	return s.writer.Append(ctx, appends...)
 }
 
 // Watch implements [journal.Store].
-func (s *Store) Watch(fn func(journal.Change)) {
-	s.writer.mu.Lock()
-	defer s.writer.mu.Unlock()
-	s.writer.watchers = append(s.writer.watchers, fn)
-}
-
-func (w *writer) wake() {
-	select {
-	case w.signal <- struct{}{}:
-	default:
-	}
-}
+func (s *Store) Watch(fn func(journal.Change)) { s.writer.Watch(fn) }
 
 func (w *writer) stop() error {
-	w.mu.Lock()
-	w.closed = true
-	w.mu.Unlock()
-	w.wake()
+	w.Queue.Close()
 	<-w.stopped
-	return w.Close()
+	return w.Conn.Close()
 }
 
 func (w *writer) loop() {
@@ -134,22 +69,18 @@ func (w *writer) loop() {
 		case <-poll.C:
 			_ = w.hear() // the next poll or commit meets the same error
 			continue
-		case <-w.signal:
+		case <-w.Signal:
 		}
 		if len(w.running) > 1 {
 			runtime.Gosched() // lets the tasks that are about to append join this commit
 		}
-		var batch []*request
-		w.mu.Lock()
-		batch, w.queue, closed = w.queue, nil, w.closed
-		w.mu.Unlock()
-		batch = slices.DeleteFunc(batch, func(r *request) bool {
-			if r.alone == nil {
-				return false
+		var batch []*commit.Request
+		batch, closed = w.Take()
+		batch = slices.DeleteFunc(batch, func(r *commit.Request) bool {
+			if r.Alone != nil {
+				w.Settle([]*commit.Request{r}, r.Alone())
 			}
-			r.err = r.alone()
-			close(r.done)
-			return true
+			return r.Alone != nil
 		})
 		if len(batch) > 0 {
 			w.commit(batch)
@@ -159,7 +90,7 @@ func (w *writer) loop() {
 
 // commit stores a batch in one transaction. A request that breaks a rule fails
 // alone; a failure of the database fails them all.
-func (w *writer) commit(batch []*request) {
+func (w *writer) commit(batch []*commit.Request) {
 	err := w.Transact(func() error {
 		if err := w.hear(); err != nil {
 			return err
@@ -175,24 +106,7 @@ func (w *writer) commit(batch []*request) {
 		w.uncache()
 		err = fmt.Errorf("write journal %s: %w", w.DB.Filename("main"), err)
 	}
-	var changes []journal.Change
-	for _, r := range batch {
-		if err != nil {
-			r.err = err
-		}
-		if r.err == nil {
-			for _, a := range r.appends {
-				last := a.Events[len(a.Events)-1]
-				outside := slices.ContainsFunc(a.Events, func(e journal.Event) bool { return e.Data.Type().Outside })
-				changes = append(changes, journal.Change{Task: last.Task, Run: last.Run, Own: !outside})
-				w.heard = last.Pos
-			}
-		}
-	}
-	w.tell(changes)
-	for _, r := range batch {
-		close(r.done)
-	}
+	w.heard = max(w.heard, w.Settle(batch, err))
 }
 
 // uncache drops what the writer has cached of the database.
@@ -223,17 +137,6 @@ func (w *writer) hear() error {
 		return err
 	}
 	w.version, w.heard = version, heard
-	w.tell(changes)
+	w.Tell(changes)
 	return nil
-}
-
-func (w *writer) tell(changes []journal.Change) {
-	w.mu.Lock()
-	watchers := w.watchers
-	w.mu.Unlock()
-	for _, fn := range watchers {
-		for _, c := range changes {
-			fn(c)
-		}
-	}
 }

@@ -1,0 +1,35 @@
+package commit
+
+import (
+	"github.com/go-json-experiment/json"
+
+	"github.com/agentos/agentos/journal"
+)
+
+// DecodeTask is the inverse of [Row.Encode], given the Pos of the task's last event, and that event if the task has completed.
+func DecodeTask(row, last []byte, pos int64) (t journal.Task, err error) {
+	err = json.Unmarshal(row, &t, journal.JSON)
+	var ended journal.TaskEnded
+	if err == nil && last != nil {
+		err = json.Unmarshal(last, &ended)
+	}
+	t.Output, t.Pos = ended.Output, pos
+	return t, err
+}
+
+// EncodeRaise returns an account's as JSON, or nothing if it has none.
+func EncodeRaise(r journal.Raise) []byte {
+	if r == (journal.Raise{}) {
+		return []byte{}
+	}
+	data, _ := json.Marshal(r) // it is made of numbers that came from JSON
+	return data
+}
+
+// DecodeRaise is the inverse of [EncodeRaise].
+func DecodeRaise(data []byte) (r journal.Raise, err error) {
+	if len(data) > 0 {
+		err = json.Unmarshal(data, &r)
+	}
+	return r, err
+}

@@ -1,0 +1,139 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/jackc/pgx/v5"
+	"github.com/riverqueue/river"
+	"github.com/riverqueue/river/riverdriver/riverpgxv5"
+
+	"github.com/agentos/agentos/journal"
+)
+
+// A job has a node look at a task, and drive it until it parks. One for a task that needs nothing does nothing,
+// so none is unique: a wake-up that came while the job that parks still ran would be dropped.
+type job struct {
+	Task string    `json:"task"`
+	Due  time.Time `json:"due,omitzero"`
+}
+
+func (job) Kind() string { return "drive" }
+
+// wakes reports whether a change to a task calls for a job.
+func wakes(before, t *journal.Task) bool {
+	return t.State == journal.Ready && before.State != journal.Ready || t.OnlyEnds() && !before.OnlyEnds() || !t.Until.IsZero() && !t.Until.Equal(before.Until)
+}
+
+func jobFor(t *journal.Task) river.InsertManyParams {
+	urgency := max(0, slices.Index([]journal.Priority{journal.Interactive, journal.Batch, journal.Housekeeping}, t.Priority))
+	queue := queueFor(t.Origin, t.Needs(), t.Workflow || t.OnlyEnds())
+	return river.InsertManyParams{Args: job{t.ID, t.Until}, InsertOpts: &river.InsertOpts{Queue: queue, Priority: 1 + urgency, ScheduledAt: t.Until}}
+}
+
+// queueFor names the queue of the tasks that the same nodes can run. Those that take no slot have their
+// own, or workflows could fill a node while their steps wait.
+func queueFor(origin string, needs journal.Needs, slotless bool) string {
+	return journal.NewBlob(fmt.Appendf(nil, "%q %q %q %t", origin, needs.Host, needs.Label, slotless)).Hash
+}
+
+// again is how soon a task that a node could not drive is offered again.
+const again = time.Second
+
+// A driver works the jobs of one node.
+type driver struct {
+	river.WorkerDefaults[job]
+	drive func(task string) error
+
+	mu     sync.Mutex
+	active map[int64]bool // the jobs that it is working, or has worked since it last looked for lost ones
+}
+
+func (d *driver) Work(_ context.Context, j *river.Job[job]) error {
+	d.mark(j.ID, true)
+	defer d.mark(j.ID, false)
+	if time.Now().Before(j.Args.Due) || d.drive(j.Args.Task) != nil { // this node's clock may be behind
+		return river.JobSnooze(again)
+	}
+	return nil
+}
+
+func (d *driver) mark(id int64, active bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.active[id] = active
+}
+
+func (d *driver) known() []int64 {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	ids := slices.AppendSeq([]int64{}, maps.Keys(d.active))
+	maps.DeleteFunc(d.active, func(_ int64, active bool) bool { return !active })
+	return ids
+}
+
+// Serve implements [journal.Cluster].
+func (s *Store) Serve(ctx context.Context, n journal.Node, drive func(task string) error) (err error) {
+	if n.Worker, err = s.Worker(ctx); err != nil {
+		return err
+	}
+	d, config := &driver{drive: drive, active: map[int64]bool{}}, riverConfig()
+	config.ID, config.Workers, config.Queues = s.id, river.NewWorkers(), map[string]river.QueueConfig{}
+	config.JobTimeout, config.CompletedJobRetentionPeriod = -1, time.Minute
+	river.AddWorker(config.Workers, d)
+	for _, needs := range n.Meets() {
+		config.Queues[queueFor(n.Origin, needs, false)] = river.QueueConfig{MaxWorkers: min(n.Slots, river.QueueNumWorkersMax)}
+		config.Queues[queueFor(n.Origin, needs, true)] = river.QueueConfig{MaxWorkers: river.QueueNumWorkersMax}
+	}
+	client, err := river.NewClient(riverpgxv5.New(s.pool), config)
+	if err != nil {
+		return err
+	}
+	doc, err := json.Marshal(n)
+	if err != nil {
+		return err
+	}
+	if err := client.Start(ctx); err != nil {
+		return fmt.Errorf("take work from PostgreSQL: %w", err)
+	}
+	s.member.node.Store(new(string(doc)))
+	defer s.member.node.Store(nil)
+	_ = s.beat(ctx, n.Worker) // or else the next one shows it
+	defer s.member.queued.Store(0)
+	for tick, round := time.Tick(beatEvery), 0; ; round++ {
+		select {
+		case <-client.Stopped():
+			return ctx.Err()
+		case <-tick:
+			s.tend(ctx, d, round)
+		}
+	}
+}
+
+// tend does a node's chores. One that fails is done in a later round.
+func (s *Store) tend(ctx context.Context, d *driver, round int) {
+	ctx, cancel := context.WithTimeout(ctx, lease)
+	defer cancel()
+	var queued int64
+	if s.pool.QueryRow(ctx, "SELECT count(*) FROM tasks WHERE state = 'ready'").Scan(&queued) == nil {
+		s.member.queued.Store(queued)
+	}
+	if round%5 == 4 { // jobs whose fetch or end was lost with a connection, and those of a node that has no row
+		_ = pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
+			return s.requeue(ctx, tx, "", `attempted_at < now() - interval '3 seconds' AND CASE attempted_by[cardinality(attempted_by)]
+				WHEN $1 THEN id != ALL ($2) ELSE attempted_by[cardinality(attempted_by)] NOT IN (SELECT client FROM workers) END`, s.id, d.known())
+		})
+	}
+	if round%600 == 599 { // jobs that no node serves, for tasks that a command drove itself
+		_, _ = s.pool.Exec(ctx, `DELETE FROM river_job WHERE state = 'available' AND scheduled_at < now() - interval '1 hour'
+			AND NOT EXISTS (SELECT FROM tasks t WHERE t.id = args ->> 'task' AND t.state = ANY ($1))`, journal.Unfinished)
+	}
+}
+
+// Queued implements [journal.Cluster].
+func (s *Store) Queued() int { return int(s.member.queued.Load()) }
