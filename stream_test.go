@@ -2,12 +2,8 @@ package agentos_test
 
 import (
 	"context"
-	"io"
 	"iter"
-	"net"
-	"net/url"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -44,52 +40,6 @@ func (d dictation) Next(ctx context.Context, _ []model.Message, write func(model
 	}
 }
 
-// A cable passes connections on to the server that it is plugged into, or drops them.
-type cable struct {
-	refused chan struct{} // yields once it has dropped one
-	mu      sync.Mutex
-	address string
-	open    []net.Conn
-}
-
-// newCable returns a cable that is not plugged in, and a server's URL through it.
-func newCable(t *testing.T, server string) (*cable, string) {
-	c, u, listener := &cable{refused: make(chan struct{}, 1)}, must(url.Parse(server)), must(net.Listen("tcp", "127.0.0.1:0"))
-	t.Cleanup(func() { listener.Close() })
-	go func() {
-		for near, err := listener.Accept(); err == nil; near, err = listener.Accept() {
-			c.join(near)
-		}
-	}()
-	u.Host = listener.Addr().String()
-	return c, u.String()
-}
-
-func (c *cable) join(near net.Conn) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.address == "" {
-		if near.Close(); len(c.refused) == 0 {
-			c.refused <- struct{}{}
-		}
-		return
-	}
-	far := must(net.Dial("tcp", c.address))
-	go func() { _, _ = io.Copy(near, far); near.Close() }()
-	go func() { _, _ = io.Copy(far, near); far.Close() }()
-	c.open = append(c.open, near)
-}
-
-// plug breaks all connections, and takes new ones to a server's URL unless that is empty.
-func (c *cable) plug(server string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, conn := range c.open {
-		conn.Close()
-	}
-	c.address, c.open, c.refused = must(url.Parse(server)).Host, nil, make(chan struct{}, 1)
-}
-
 // watch follows a run, and returns a function that reads on until it has seen a text:
 // < for a request, then its deltas, then its reply in brackets.
 func watch(t *testing.T, rt *agentos.Runtime, id string) func(want string) {
@@ -124,7 +74,8 @@ func TestAnotherNodeStreamsAReplyThroughTheLossOfItsServer(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			first, second := driver.server(t), driver.server(t)
-			link, address := newCable(t, first)
+			link := testenv.NewCable(t, first)
+			address := link.URL
 			cfg, m := with(), dictation{words: make(chan string)}
 			cfg.Stream = func(ctx context.Context) (stream.Stream, error) { return driver.open(ctx, address) }
 			a := agentostest.New(t, cfg, m)
@@ -136,22 +87,22 @@ func TestAnotherNodeStreamsAReplyThroughTheLossOfItsServer(t *testing.T) {
 			there("<")
 			m.words <- "one"
 			here("<one")
-			<-link.refused
-			link.plug(first)
+			<-link.Refused()
+			link.Plug(first)
 			there("<one")
 			m.words <- " two"
 			there("<one two")
 
-			link.plug("")
+			link.Plug("")
 			m.words <- " three"
 			here("<one two three")
-			<-link.refused
-			link.plug(second)
+			<-link.Refused()
+			link.Plug(second)
 			m.words <- " four"
 			there("<one two three four")
 			watch(t, b, run.ID)("<one two three four")
 
-			link.plug("")
+			link.Plug("")
 			m.words <- " five"
 			m.words <- ""
 			there("<one two three four[one two three four five]")

@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"testing"
+	"time"
 
 	"github.com/agentos/agentos/internal/testenv"
 	"github.com/agentos/agentos/journal"
@@ -23,4 +24,30 @@ func TestConformance(t *testing.T) {
 		check(t, err)
 		return func() (journal.Store, error) { return Open(t.Context(), url, t.TempDir()) }
 	})
+}
+
+func open(t testing.TB, url string) *Store {
+	t.Helper()
+	s, err := Open(t.Context(), url, t.TempDir())
+	check(t, err)
+	t.Cleanup(func() { check(t, s.Close()) })
+	return s
+}
+
+// appending returns an append at the first epoch.
+func appending(task string, after int64, payloads ...journal.Payload) journal.Append {
+	a := journal.Append{Task: task, After: after, Epoch: 1}
+	for _, p := range payloads {
+		a.Events = append(a.Events, journal.Event{Time: time.Now(), Data: p})
+	}
+	return a
+}
+
+func eventually(t *testing.T, done func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("gave up waiting")
+		}
+	}
 }
