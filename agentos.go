@@ -132,7 +132,7 @@ func Open(ctx context.Context, cfg Config) (*Runtime, error) {
 		return nil, err
 	}
 	limits := engine.Limits{Running: cmp.Or(cfg.MaxRunning, 10_000), Queued: cmp.Or(cfg.MaxQueued, 100_000)}
-	rt := &Runtime{store: store, node: cfg.node(), stores: &stores{home: home, byID: map[string]knowledge.Store{}}, sets: new(sets)}
+	rt := &Runtime{store: store, node: cfg.node(), stores: &stores{home: home, shared: cfg.Cluster.Open != nil, byID: map[string]knowledge.Store{}}, sets: new(sets)}
 	rt.engine = engine.New(store, home, limits, func(def *journal.Definition) (*engine.Binding, error) { return rt.catalogue().bind(def) })
 	if cfg.Stream != nil {
 		shared, err := cfg.Stream(ctx)

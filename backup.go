@@ -12,7 +12,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"time"
 
@@ -20,6 +19,8 @@ import (
 	"github.com/gofrs/flock"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/agentos/agentos/identity"
+	"github.com/agentos/agentos/internal/disk"
 	database "github.com/agentos/agentos/internal/sqlite"
 	"github.com/agentos/agentos/journal"
 	"github.com/agentos/agentos/journal/sqlite"
@@ -39,7 +40,7 @@ type manifest struct {
 
 // stateFiles matches all in a state folder that is not a cache. The journal is
 // copied first, so that memory has at least what the journal says was written to it.
-var stateFiles = []string{sqlite.File, "memory.db", "memory/*.db", "identity.key", "mcp/*.json"}
+var stateFiles = []string{sqlite.File, "memory.db", "memory/*.db", identity.File, "mcp/*.json"}
 
 // stateIn returns the names of the state files in a folder, each with an ending that matches.
 func stateIn(dir, ending string) (names []string) {
@@ -60,6 +61,9 @@ func exclusively(ctx context.Context, home string, fn func() error) error {
 	return fn()
 }
 
+// ErrInDatabase refuses a backup or a restore of runs that are not in the state folder.
+var ErrInDatabase = invalid("the runs are in PostgreSQL, and not in the state folder: back them up with pg_dump, and restore them with pg_restore")
+
 // Backup writes an archive of the journal, SQLite memory, the identity key and MCP logins
 // in the state folder, for [Restore]. It holds up no writer, and needs as much free space
 // there as the databases take. It is for an [Admin] of all tenants.
@@ -68,6 +72,8 @@ func (rt *Runtime) Backup(ctx context.Context, w io.Writer) error {
 		return forbidden("a backup needs the role %s, for all tenants", Admin)
 	} else if err := byPerson(ctx, "take a backup"); err != nil {
 		return err
+	} else if rt.stores.shared {
+		return ErrInDatabase
 	}
 	home := rt.stores.home
 	return exclusively(ctx, home, func() error {
@@ -177,7 +183,7 @@ func Restore(ctx context.Context, home string, backup io.Reader) (done Restored,
 		if err != nil {
 			return errors.Join(fmt.Errorf("nothing was restored: %w", err), undo())
 		}
-		return errors.Join(os.RemoveAll(staged), syncFolder(home))
+		return errors.Join(os.RemoveAll(staged), disk.SyncFolder(home))
 	})
 	return done, err
 }
@@ -204,7 +210,7 @@ func unpack(ctx context.Context, backup io.Reader, dir string) (taken time.Time,
 	if errors.Is(err, io.EOF) {
 		_, err = io.CopyN(io.Discard, zipped, 1<<20) // the checksum is at the end, after any padding
 	}
-	if _, disk := errors.AsType[*fs.PathError](err); disk || errors.Is(err, ErrInvalid) || ctx.Err() != nil {
+	if _, local := errors.AsType[*fs.PathError](err); local || errors.Is(err, ErrInvalid) || ctx.Err() != nil {
 		return taken, cmp.Or(ctx.Err(), err)
 	} else if !errors.Is(err, io.EOF) {
 		return taken, invalid("the backup is damaged or cut short: %w", cmp.Or(err, gzip.ErrChecksum))
@@ -263,7 +269,7 @@ func prepare(ctx context.Context, dir string) (paused int, _ error) {
 func moveIn(staged, home string) error {
 	for _, name := range stateIn(staged, "") {
 		to := filepath.Join(home, name)
-		if err := errors.Join(os.MkdirAll(filepath.Dir(to), 0o700), os.Rename(filepath.Join(staged, name), to), syncFolder(filepath.Dir(to))); err != nil {
+		if err := errors.Join(os.MkdirAll(filepath.Dir(to), 0o700), os.Rename(filepath.Join(staged, name), to), disk.SyncFolder(filepath.Dir(to))); err != nil {
 			return err
 		}
 	}
@@ -271,15 +277,4 @@ func moveIn(staged, home string) error {
 		return fmt.Errorf("%s could not be written back to its database: is the disk full?", logs[0])
 	}
 	return nil
-}
-
-func syncFolder(name string) error {
-	if runtime.GOOS == "windows" { // which cannot
-		return nil
-	}
-	dir, err := os.Open(name)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
 }

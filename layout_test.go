@@ -42,9 +42,9 @@ var layers = []struct {
 	{packages: "outside/*"},
 	{packages: "tool/*"},
 	{packages: "model/* sandbox/* knowledge/* journal/* stream/postgres stream/redis stream/streamtest"}, // drivers
-	{packages: "internal/postgres"},
+	{packages: "internal/postgres internal/transfer"},
 	{packages: "identity model/internal/* sandbox/internal/* knowledge/internal/* internal/dsn journal/internal/* internal/ignore internal/process internal/sqlite internal/yamlfile"},
-	{packages: "stream/internal/relay"},
+	{packages: "stream/internal/relay internal/disk"},
 	{packages: "stream/memory"},
 	{packages: "internal/kernel", pure: true},
 	{packages: "internal/control internal/paging", pure: true},

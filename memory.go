@@ -18,6 +18,7 @@ import (
 
 // Memory says where knowledge is kept, and how a task's context is paged. The
 // zero Memory uses a SQLite file in the state folder and the usual strategies.
+// With a [Cluster] it has no store, since each node would have a file of its own.
 type Memory struct {
 	// Open is called when the store is first needed. The runtime closes it.
 	Open func(context.Context) (knowledge.Store, error)
@@ -47,9 +48,10 @@ type Kind = memory.Kind
 
 // stores are the knowledge stores that a runtime has opened.
 type stores struct {
-	home string
-	mu   sync.Mutex
-	byID map[string]knowledge.Store
+	home   string
+	shared bool // the runs are a cluster's
+	mu     sync.Mutex
+	byID   map[string]knowledge.Store
 }
 
 func (s *stores) bank(ctx context.Context, m Memory) (b memory.Bank, err error) {
@@ -64,6 +66,8 @@ func (s *stores) bank(ctx context.Context, m Memory) (b memory.Bank, err error) 
 		return b, nil
 	case m.Open != nil:
 		b.Store, err = m.Open(ctx)
+	case s.shared:
+		err = invalid("a cluster needs one that its nodes share: set Memory.Open, or join it with config.Loader.Join")
 	default:
 		b.Store, err = sqlite.Open(filepath.Join(s.home, "memory.db"))
 	}

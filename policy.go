@@ -111,7 +111,7 @@ func (rt *Runtime) Explain(ctx context.Context, q Question) (x Explanation, err 
 	return explain(controls, facts), nil
 }
 
-// Keys returns the JWKS with which the token of any call from this state folder can be verified.
+// Keys returns the JWKS with which the token of any call from this state folder, or this cluster, can be verified.
 func (rt *Runtime) Keys() ([]byte, error) {
 	signer, err := rt.engine.Signer()
 	if err != nil {

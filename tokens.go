@@ -17,7 +17,7 @@ import (
 )
 
 // tokens is the kind of the records that hold them. Each is named by the hash of its secret.
-const tokens = "token"
+const tokens = journal.Tokens
 
 // A Token lets whoever has its secret act as someone, through a server.
 type Token struct {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/agentos/agentos"
+	server "github.com/agentos/agentos/internal/postgres"
 	"github.com/agentos/agentos/journal"
 	"github.com/agentos/agentos/journal/postgres"
 	"github.com/agentos/agentos/stream"
@@ -20,10 +21,12 @@ func (l Loader) DatabaseURL() string {
 	return strings.TrimSpace(cmp.Or(l.Database, os.Getenv("AGENTOS_DATABASE")))
 }
 
+func redisURL() string { return strings.TrimSpace(os.Getenv("AGENTOS_REDIS")) }
+
 // Join makes a config part of the cluster that the loader or the environment names, if any.
-// Every config that a loader returns has had this done.
+// Its memory goes there too, unless it has a store. Every config that a loader returns has had this done.
 func (l Loader) Join(cfg *agentos.Config) {
-	database, live := l.DatabaseURL(), strings.TrimSpace(os.Getenv("AGENTOS_REDIS"))
+	database, live := l.DatabaseURL(), redisURL()
 	cfg.Cluster.Host = strings.ToLower(strings.TrimSpace(os.Getenv("AGENTOS_HOST")))
 	cfg.Cluster.Labels = strings.Fields(strings.ToLower(strings.ReplaceAll(os.Getenv("AGENTOS_LABELS"), ",", " ")))
 	if database != "" {
@@ -31,6 +34,9 @@ func (l Loader) Join(cfg *agentos.Config) {
 			return postgres.Open(ctx, database, home)
 		}
 		cfg.Stream = func(ctx context.Context) (stream.Stream, error) { return pgstream.Open(ctx, database) }
+		if cfg.Memory.Open == nil {
+			l.share(&cfg.Memory, libraryMemory)
+		}
 	}
 	if live != "" {
 		cfg.Stream = func(ctx context.Context) (stream.Stream, error) { return redis.Open(ctx, live) }
@@ -42,4 +48,30 @@ func (l Loader) Join(cfg *agentos.Config) {
 			}
 		}
 	}
+}
+
+// DatabaseName says which database holds the runs, with no user or password. It is "" if the URL is not valid.
+func (l Loader) DatabaseName() string {
+	config, err := server.Parse(l.DatabaseURL())
+	if err != nil {
+		return ""
+	}
+	return server.Name(config)
+}
+
+// clusterChecks test what the nodes share beside the journal.
+func (l Loader) clusterChecks(f *file) (checks []Check) {
+	if l.DatabaseURL() != "" && !f.alone {
+		checks = append(checks, Check{Name: "memory", Run: func(ctx context.Context) (string, error) {
+			store, err := l.builder(f).memory().Open(ctx)
+			if err != nil {
+				return "", err
+			}
+			return "opens", store.Close()
+		}})
+	}
+	if redisURL() != "" {
+		checks = append(checks, Check{Name: "Redis", Run: func(ctx context.Context) (string, error) { return "answers", redis.Check(ctx, redisURL()) }})
+	}
+	return checks
 }

@@ -27,11 +27,18 @@ type memorySpec struct {
 // own, so that two projects' agents of one name share nothing.
 func (b *builder) memory() (m agentos.Memory) {
 	store, where := b.Memory.Store, b.secret(b.Memory.At, "memory", "at")
+	own := memoryFile(journal.NewBlob([]byte(b.dir())).Hash)
+	if b.Memory.Embeddings != "" {
+		m.Embedder = b.embedder(b.Memory.Embeddings)
+	}
 	switch {
+	case where == "" && store == "" && b.DatabaseURL() != "":
+		b.share(&m, own)
+		return m
 	case store == "memory":
 		where = b.dir()
 	case where == "" && (store == "" || store == "sqlite"):
-		where = filepath.Join(b.Home, "memory", journal.NewBlob([]byte(b.dir())).Hash+".db")
+		where = filepath.Join(b.Home, own)
 	case where == "":
 		b.fail(at("memory"), errors.New("needs at: the store's folder or URL"))
 	case store == "" && strings.Contains(where, "://"):
@@ -55,10 +62,24 @@ func (b *builder) memory() (m agentos.Memory) {
 		}
 		return sqlite.Open(where)
 	}
-	if b.Memory.Embeddings != "" {
-		m.Embedder = b.embedder(b.Memory.Embeddings)
-	}
 	return m
+}
+
+// memoryFile names a workspace's default store in the state folder.
+func memoryFile(workspace string) string { return "memory/" + workspace + ".db" }
+
+// libraryMemory is where the runtime keeps that of a config with no file.
+const libraryMemory = "memory.db"
+
+// memorySchema names what stands in a database for a default store's file.
+func memorySchema(file string) string {
+	return "agentos_" + strings.ReplaceAll(strings.TrimSuffix(file, ".db"), "/", "_")
+}
+
+// share keeps in the database what would be in a file of the state folder.
+func (l Loader) share(m *agentos.Memory, file string) {
+	database, schema := l.DatabaseURL(), memorySchema(file)
+	m.ID, m.Open = "shared "+schema, func(ctx context.Context) (knowledge.Store, error) { return postgres.OpenIn(ctx, database, schema) }
 }
 
 // storeFiles returns the store's own path, if it is a folder or a file that the config names.

@@ -71,7 +71,7 @@ func (l Loader) Survey(path string) (s Survey, err error) {
 			s.Models = append(s.Models, l.offer(f, name, i < configured))
 		}
 	}
-	s.Checks, s.Secrets = l.checks(f), l.builder(f).config(nil).Secrets
+	s.Checks, s.Secrets = append(l.clusterChecks(f), l.checks(f)...), l.builder(f).config(nil).Secrets
 	return s, nil
 }
 

@@ -9,6 +9,7 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -18,9 +19,14 @@ import (
 	"github.com/go-jose/go-jose/v4/jwt"
 	"github.com/go-json-experiment/json"
 	"github.com/gofrs/flock"
+
+	"github.com/agentos/agentos/internal/disk"
 )
 
 const lifetime = 5 * time.Minute
+
+// File is the name of the key in a state folder.
+const File = "identity.key"
 
 // A Signer holds a private key. It is safe for concurrent use.
 type Signer struct {
@@ -38,13 +44,32 @@ func Load(path string) (*Signer, error) {
 	if err != nil {
 		return nil, fmt.Errorf("load the identity key: %w", err)
 	}
+	s, err := Parse(text)
+	if err != nil {
+		return nil, fmt.Errorf("%s is %w: restore it, or remove it to get a new key", path, err)
+	}
+	return s, nil
+}
+
+// Parse reads a key as [NewKey] writes it.
+func Parse(text []byte) (*Signer, error) {
 	if block, _ := pem.Decode(text); block != nil {
 		parsed, _ := x509.ParsePKCS8PrivateKey(block.Bytes) // nil on failure
 		if key, ok := parsed.(ed25519.PrivateKey); ok {
 			return newSigner(key)
 		}
 	}
-	return nil, fmt.Errorf("%s is not an Ed25519 private key in PKCS #8 PEM: restore it, or remove it to get a new key", path)
+	return nil, errors.New("not an Ed25519 private key in PKCS #8 PEM")
+}
+
+// NewKey returns a new Ed25519 private key, in PKCS #8 PEM.
+func NewKey() ([]byte, error) {
+	_, key, err := ed25519.GenerateKey(nil)
+	if err != nil {
+		return nil, err
+	}
+	der, err := x509.MarshalPKCS8PrivateKey(key)
+	return pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}), err
 }
 
 func create(path string) ([]byte, error) {
@@ -59,25 +84,11 @@ func create(path string) ([]byte, error) {
 	if text, err := os.ReadFile(path); !errors.Is(err, fs.ErrNotExist) {
 		return text, err
 	}
-	_, key, err := ed25519.GenerateKey(nil)
+	text, err := NewKey()
 	if err != nil {
 		return nil, err
 	}
-	der, err := x509.MarshalPKCS8PrivateKey(key)
-	if err != nil {
-		return nil, err
-	}
-	text := pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der})
-	file, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*") // with mode 0600
-	if err != nil {
-		return nil, err
-	}
-	defer os.Remove(file.Name())
-	_, err = file.Write(text)
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return nil, err
-	}
-	return text, os.Rename(file.Name(), path)
+	return text, disk.WriteWhole(path, func(w io.Writer) error { _, err := w.Write(text); return err })
 }
 
 func newSigner(private ed25519.PrivateKey) (*Signer, error) {

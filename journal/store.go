@@ -161,6 +161,14 @@ type Change struct {
 // A Record is a setting that belongs to no task, such as a stop or a token.
 type Record struct{ Kind, Name, Value string }
 
+// The kinds of the records that say nothing about any event.
+const (
+	Tokens = "token"
+	Stops  = "stop"
+	// Identity is also the name of its one record, a [Cluster]'s private key.
+	Identity = "identity"
+)
+
 // A Checkpoint is a cache of the fold of a task's events through Pos.
 type Checkpoint struct {
 	Seq, Pos int64

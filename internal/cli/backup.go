@@ -1,10 +1,8 @@
 package cli
 
 import (
-	"bufio"
 	"compress/gzip"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -18,6 +16,7 @@ import (
 
 	"github.com/agentos/agentos"
 	"github.com/agentos/agentos/internal/api"
+	"github.com/agentos/agentos/internal/disk"
 	"github.com/agentos/agentos/internal/view"
 	"github.com/agentos/agentos/journal/sqlite"
 )
@@ -31,6 +30,8 @@ func (a *app) backupCommand() *cobra.Command {
 			home := a.loader().Empty().Home
 			if _, err := os.Lstat(args[0]); err == nil {
 				return misuse("%s already exists, and is left as it is", args[0])
+			} else if a.remote() == "" && a.loader().DatabaseURL() != "" {
+				return agentos.ErrInDatabase
 			} else if _, err := os.Stat(filepath.Join(home, sqlite.File)); err != nil && a.remote() == "" {
 				return misuse("there is no state to back up in %s: name the folder with --home", home)
 			}
@@ -39,7 +40,7 @@ func (a *app) backupCommand() *cobra.Command {
 		RunE: a.onRuns(func(ctx context.Context, c api.Client, args []string) error {
 			ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 			defer stop()
-			err := writeWhole(args[0], func(w io.Writer) error {
+			err := disk.WriteWhole(args[0], func(w io.Writer) error {
 				if c.Runtime != nil {
 					return c.Runtime.Backup(ctx, w)
 				}
@@ -70,20 +71,6 @@ func copyChecked(w io.Writer, archive io.Reader) error {
 	return nil
 }
 
-// writeWhole makes a private file, which has its name only once all of it is on disk.
-func writeWhole(name string, write func(io.Writer) error) error {
-	file, err := os.CreateTemp(filepath.Dir(name), "."+filepath.Base(name)+".*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	buffer := bufio.NewWriterSize(file, 1<<16)
-	if err := errors.Join(write(buffer), buffer.Flush(), file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), name)
-}
-
 func (a *app) restoreCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "restore FILE",
@@ -92,6 +79,8 @@ func (a *app) restoreCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if a.remote() != "" {
 				return misuse("a running server cannot be restored: run this on its machine, without --server or AGENTOS_SERVER, before it starts")
+			} else if a.loader().DatabaseURL() != "" {
+				return agentos.ErrInDatabase
 			}
 			file, err := os.Open(args[0])
 			if err != nil {

@@ -113,7 +113,7 @@ Exit status: 0 done, 1 failed or cancelled, 2 bad usage or config, 3 waiting for
 	group("Run", a.runCommand(), a.chatCommand(), a.resumeCommand(), a.sendCommand(), a.pauseCommand(), a.cancelCommand(), a.undoCommand())
 	group("Answer", append(a.verdictCommands(), a.callbackCommand())...)
 	group("Look", a.psCommand(), a.showCommand(), a.logsCommand(), a.diffCommand(), a.usageCommand(), a.memoryCommand())
-	group("Serve", a.serveCommand(), a.mcpCommand(), a.acpCommand(), a.tokenCommand(), a.backupCommand(), a.restoreCommand())
+	group("Serve", a.serveCommand(), a.mcpCommand(), a.acpCommand(), a.tokenCommand(), a.backupCommand(), a.restoreCommand(), a.migrateCommand())
 	group("Improve", a.whyCommand(), a.replayCommand(), a.forkCommand(), a.compareCommand(), a.exportCommand(), a.importCommand(), a.evalCommand(), a.improveCommand())
 	group("Govern", a.policyCommand(), a.stopCommand(), a.identityCommand(), a.auditCommand(), a.forgetCommand())
 	return root

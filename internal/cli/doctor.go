@@ -39,7 +39,7 @@ const checkTimeout = time.Minute
 func (a *app) doctorCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "doctor",
-		Short: "Test the state folder, sandboxes and servers, and each model with one tiny call",
+		Short: "Test the state folder or database, sandboxes and servers, and each model with one tiny call",
 		Args:  takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			s, err := a.survey()
@@ -78,7 +78,7 @@ func (a *app) examine(ctx context.Context, offers []config.Offer, secrets []stri
 	configured := offers[0].Configured
 	offers = slices.DeleteFunc(offers, func(o config.Offer) bool { return !o.Configured && (configured || o.Problem != nil) })
 	cfg := a.loader().Empty()
-	cfg.Secrets = secrets
+	cfg.Secrets, cfg.Stream = secrets, nil // Redis has a check of its own
 	for _, o := range offers {
 		if o.Model != nil {
 			cfg.Agents = append(cfg.Agents, agentos.Agent{Name: "doctor " + o.Name, Model: o.Model, Steps: 1, Retries: agentos.NoRetries})
@@ -101,7 +101,11 @@ func (a *app) examine(ctx context.Context, offers []config.Offer, secrets []stri
 	} else if len(offers) == 0 {
 		findings = append(findings, found("models", "", config.ErrNoModel))
 	}
-	return append([]finding{found("state folder", cfg.Home, err)}, findings...)
+	state := found("state folder", cfg.Home, err)
+	if cfg.Cluster.Open != nil {
+		state = found("database", a.loader().DatabaseName()+", with the state folder "+cfg.Home, err)
+	}
+	return append([]finding{state}, findings...)
 }
 
 func tryModel(ctx context.Context, rt *agentos.Runtime, o config.Offer) (string, error) {

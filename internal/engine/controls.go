@@ -94,7 +94,7 @@ func (t *tally) read(store journal.Store, run string) (control.Totals, int64, er
 
 // Stops is the kind of the records that keep an agent or a tenant from running.
 // Each is named "agent NAME" or "tenant NAME", and its value says who made it.
-const Stops = "stop"
+const Stops = journal.Stops
 
 // ErrStopped means that a task's agent or tenant has been stopped.
 var ErrStopped = errors.New("has been stopped")

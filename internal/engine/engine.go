@@ -10,7 +10,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -70,8 +69,7 @@ type Engine struct {
 	orphans   orphans
 	backlog   atomic.Pointer[backlog]
 	turns     chan struct{} // has an entry for each that is taken
-	// Signer returns the key for calls' tokens, which it makes on first use.
-	Signer func() (*identity.Signer, error)
+	signer    atomic.Pointer[identity.Signer]
 	// Stream carries the deltas of model calls. It can be replaced before the engine is used.
 	Stream stream.Stream
 
@@ -94,7 +92,6 @@ func New(store journal.Store, home string, limits Limits, bind Binder) *Engine {
 		sessions: map[string]*session{}, timers: map[string]*time.Timer{}, programs: map[string]*kernel.Program{},
 	}
 	e.bus.subs, e.Stream = map[string][]*subscription{}, inmemory.New()
-	e.Signer = sync.OnceValues(func() (*identity.Signer, error) { return identity.Load(filepath.Join(home, "identity.key")) })
 	e.scheduler = scheduler.New(e.wake)
 	store.Watch(e.changed)
 	return e

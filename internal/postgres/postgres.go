@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -24,6 +25,12 @@ func Parse(url string) (*pgxpool.Config, error) {
 	// A plan kept from when the tables were small would go on scanning them whole.
 	conn.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
 	return config, nil
+}
+
+// Name says which database a config reaches, with no user or password.
+func Name(config *pgxpool.Config) string {
+	c := config.ConnConfig
+	return net.JoinHostPort(c.Host, fmt.Sprint(c.Port)) + "/" + cmp.Or(c.Database, c.User)
 }
 
 // Connect returns a pool that has reached the server.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/agentos/agentos/internal/sqlite"
 	"github.com/agentos/agentos/journal"
+	"github.com/agentos/agentos/journal/internal/moved"
 	"github.com/agentos/agentos/journal/internal/presence"
 )
 
@@ -68,11 +69,20 @@ func (s *Store) prepare() (*sqlite.Conn, error) {
 	if _, err := os.Stat(filepath.Join(s.dir, Restoring)); err == nil {
 		return nil, errors.New("a restore has not finished: wait for it, or run it again")
 	}
-	var err error
+	err := moved.Check(s.dir) // or a journal that has been cleared away would be made anew
+	if err != nil {
+		return nil, err
+	}
 	if s.workers, err = presence.In(s.dir); err != nil {
 		return nil, err
 	}
-	return sqlite.Open(s.path, migrations)
+	c, err := sqlite.Open(s.path, migrations)
+	if err != nil {
+		return nil, err
+	} else if err := moved.Check(s.dir); err != nil { // again, now that the connection keeps a migration out
+		return nil, errors.Join(err, c.Close())
+	}
+	return c, nil
 }
 
 // Worker implements [journal.Store].

@@ -1,14 +1,13 @@
 -- Paths and terms are bytea, so they sort by their bytes whatever the database's locale.
 CREATE SCHEMA IF NOT EXISTS agentos_knowledge;
-SET LOCAL search_path = agentos_knowledge;
 
 -- One row: how many migrations have run, and the last version given out.
-CREATE TABLE state (migrations int NOT NULL, version bigint NOT NULL);
-INSERT INTO state VALUES (0, 0);
+CREATE TABLE agentos_knowledge.state (migrations int NOT NULL, version bigint NOT NULL);
+INSERT INTO agentos_knowledge.state VALUES (0, 0);
 
-CREATE TABLE commits (id bytea PRIMARY KEY);
+CREATE TABLE agentos_knowledge.commits (id bytea PRIMARY KEY);
 
-CREATE TABLE entries (
+CREATE TABLE agentos_knowledge.entries (
 	path     bytea PRIMARY KEY,
 	version  bigint NOT NULL,
 	entry    json NOT NULL,
@@ -18,19 +17,19 @@ CREATE TABLE entries (
 	length   bigint NOT NULL
 );
 
-CREATE TABLE links (target bytea NOT NULL, path bytea NOT NULL);
-CREATE INDEX ON links (target);
-CREATE INDEX ON links (path);
+CREATE TABLE agentos_knowledge.links (target bytea NOT NULL, path bytea NOT NULL);
+CREATE INDEX ON agentos_knowledge.links (target);
+CREATE INDEX ON agentos_knowledge.links (path);
 
-CREATE TABLE postings (
+CREATE TABLE agentos_knowledge.postings (
 	term   bytea NOT NULL,
 	path   bytea NOT NULL,
 	part   int NOT NULL,
 	count  int NOT NULL,
 	length int NOT NULL
 );
-CREATE INDEX ON postings (term, path) INCLUDE (part, count, length);
-CREATE INDEX ON postings (path);
+CREATE INDEX ON agentos_knowledge.postings (term, path) INCLUDE (part, count, length);
+CREATE INDEX ON agentos_knowledge.postings (path);
 
 -- The totals of the entries under each folder.
-CREATE TABLE sizes (prefix bytea PRIMARY KEY, passages bigint NOT NULL, length bigint NOT NULL)
+CREATE TABLE agentos_knowledge.sizes (prefix bytea PRIMARY KEY, passages bigint NOT NULL, length bigint NOT NULL)

@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"crypto/sha256"
 	"slices"
 	"time"
 
@@ -28,13 +29,13 @@ func (s *Store) Commit(ctx context.Context, id string, writes []knowledge.Write)
 	}
 	return s.write(ctx, func(tx pgx.Tx) error {
 		if id != "" {
-			tag, err := tx.Exec(ctx, `INSERT INTO agentos_knowledge.commits VALUES (sha256($1)) ON CONFLICT DO NOTHING`, []byte(id))
+			tag, err := tx.Exec(ctx, s.sql(`INSERT INTO agentos_knowledge.commits VALUES ($1) ON CONFLICT DO NOTHING`), commitKey([]byte(id)))
 			if err != nil || tag.RowsAffected() == 0 {
 				return err
 			}
 		}
 		change := growth{}
-		versions, err := remove(ctx, tx, paths, change)
+		versions, err := s.remove(ctx, tx, paths, change)
 		if err != nil {
 			return err
 		}
@@ -42,11 +43,17 @@ func (s *Store) Commit(ctx context.Context, id string, writes []knowledge.Write)
 		if err := knowledge.CheckVersions(writes, func(path string) (int64, error) { return versions[path], nil }); err != nil {
 			return err
 		}
-		if err := insert(ctx, tx, puts, parts, change); err != nil {
+		if err := s.insert(ctx, tx, puts, parts, change); err != nil {
 			return err
 		}
-		return change.apply(ctx, tx)
+		return s.resize(ctx, tx, change)
 	})
+}
+
+// commitKey is short enough for an index, however long the id.
+func commitKey(id []byte) []byte {
+	sum := sha256.Sum256(id)
+	return sum[:]
 }
 
 // Touch implements [knowledge.Store].
@@ -56,7 +63,7 @@ func (s *Store) Touch(ctx context.Context, at time.Time, paths []string) error {
 		keys = append(keys, []byte(path))
 	}
 	return s.write(ctx, func(tx pgx.Tx) error {
-		_, err := tx.Exec(ctx, `UPDATE agentos_knowledge.entries SET used = $1 WHERE path = ANY($2) AND used < $1`, at, keys)
+		_, err := tx.Exec(ctx, s.sql(`UPDATE agentos_knowledge.entries SET used = $1 WHERE path = ANY($2) AND used < $1`), at, keys)
 		return err
 	})
 }
@@ -65,26 +72,26 @@ func (s *Store) Touch(ctx context.Context, at time.Time, paths []string) error {
 func (s *Store) Trim(ctx context.Context, folder string, kind knowledge.Kind, keep int) error {
 	from, to := span(folder)
 	return s.write(ctx, func(tx pgx.Tx) error {
-		rows, _ := tx.Query(ctx, `SELECT path FROM agentos_knowledge.entries WHERE path >= $1 AND path < $2 AND kind = $3
-			ORDER BY used DESC, path DESC OFFSET $4`, from, to, []byte(kind), max(keep, 0))
+		rows, _ := tx.Query(ctx, s.sql(`SELECT path FROM agentos_knowledge.entries WHERE path >= $1 AND path < $2 AND kind = $3
+			ORDER BY used DESC, path DESC OFFSET $4`), from, to, []byte(kind), max(keep, 0))
 		paths, err := pgx.CollectRows(rows, pgx.RowTo[[]byte])
 		if err != nil || len(paths) == 0 {
 			return err
 		}
 		change := growth{}
-		if _, err := remove(ctx, tx, paths, change); err != nil {
+		if _, err := s.remove(ctx, tx, paths, change); err != nil {
 			return err
 		}
-		return change.apply(ctx, tx)
+		return s.resize(ctx, tx, change)
 	})
 }
 
 // remove deletes entries with all that indexes them, and returns their versions.
-func remove(ctx context.Context, tx pgx.Tx, paths [][]byte, change growth) (map[string]int64, error) {
-	rows, _ := tx.Query(ctx, `WITH
+func (s schema) remove(ctx context.Context, tx pgx.Tx, paths [][]byte, change growth) (map[string]int64, error) {
+	rows, _ := tx.Query(ctx, s.sql(`WITH
 		postings AS (DELETE FROM agentos_knowledge.postings WHERE path = ANY($1)),
 		links AS (DELETE FROM agentos_knowledge.links WHERE path = ANY($1))
-		DELETE FROM agentos_knowledge.entries WHERE path = ANY($1) RETURNING path, version, -passages, -length`, paths)
+		DELETE FROM agentos_knowledge.entries WHERE path = ANY($1) RETURNING path, version, -passages, -length`), paths)
 	versions := map[string]int64{}
 	var path []byte
 	var version int64
@@ -97,9 +104,9 @@ func remove(ctx context.Context, tx pgx.Tx, paths [][]byte, change growth) (map[
 	return versions, err
 }
 
-func insert(ctx context.Context, tx pgx.Tx, puts []knowledge.Write, parts [][]search.Part, change growth) error {
+func (s schema) insert(ctx context.Context, tx pgx.Tx, puts []knowledge.Write, parts [][]search.Part, change growth) error {
 	var version int64
-	if err := tx.QueryRow(ctx, `UPDATE agentos_knowledge.state SET version = version + 1 RETURNING version`).Scan(&version); err != nil {
+	if err := tx.QueryRow(ctx, s.sql(`UPDATE agentos_knowledge.state SET version = version + 1 RETURNING version`)).Scan(&version); err != nil {
 		return err
 	}
 	var entries, links, postings [][]any
@@ -130,11 +137,11 @@ func insert(ctx context.Context, tx pgx.Tx, puts []knowledge.Write, parts [][]se
 		{"links", []string{"target", "path"}, links},
 		{"postings", []string{"term", "path", "part", "count", "length"}, postings},
 	} {
-		if _, err := tx.CopyFrom(ctx, pgx.Identifier{"agentos_knowledge", table.name}, table.columns, pgx.CopyFromRows(table.rows)); err != nil {
+		if _, err := tx.CopyFrom(ctx, pgx.Identifier{string(s), table.name}, table.columns, pgx.CopyFromRows(table.rows)); err != nil {
 			return err
 		}
 	}
-	return insertVectors(ctx, tx, puts)
+	return s.insertVectors(ctx, tx, puts)
 }
 
 // growth is what a transaction adds to the size of each prefix.
@@ -146,13 +153,13 @@ func (g growth) add(path string, size search.Size) {
 	}
 }
 
-func (g growth) apply(ctx context.Context, tx pgx.Tx) error {
+func (s schema) resize(ctx context.Context, tx pgx.Tx, g growth) error {
 	var batch pgx.Batch
 	for prefix, size := range g {
-		batch.Queue(`INSERT INTO agentos_knowledge.sizes AS s VALUES ($1, $2, $3)
-			ON CONFLICT (prefix) DO UPDATE SET passages = s.passages + $2, length = s.length + $3`, []byte(prefix), size.Passages, size.Length)
+		batch.Queue(s.sql(`INSERT INTO agentos_knowledge.sizes AS s VALUES ($1, $2, $3)
+			ON CONFLICT (prefix) DO UPDATE SET passages = s.passages + $2, length = s.length + $3`), []byte(prefix), size.Passages, size.Length)
 		if size.Passages < 0 {
-			batch.Queue(`DELETE FROM agentos_knowledge.sizes WHERE prefix = $1 AND passages = 0`, []byte(prefix))
+			batch.Queue(s.sql(`DELETE FROM agentos_knowledge.sizes WHERE prefix = $1 AND passages = 0`), []byte(prefix))
 		}
 	}
 	return tx.SendBatch(ctx, &batch).Close()

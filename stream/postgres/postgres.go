@@ -3,16 +3,14 @@
 package postgres
 
 import (
-	"cmp"
 	"context"
 	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/agentos/agentos/internal/dsn"
+	"github.com/agentos/agentos/internal/postgres"
 	"github.com/agentos/agentos/stream"
 	"github.com/agentos/agentos/stream/internal/relay"
 )
@@ -37,11 +35,10 @@ type wire struct {
 }
 
 func newWire(url string) (*wire, error) {
-	pool, err := pgxpool.ParseConfig(url) // the journal's URL may have options for its pool
-	if err != nil || !dsn.Valid(url, "postgres", "postgresql") {
-		return nil, dsn.Malformed("PostgreSQL", "postgres://user:password@host:5432/database")
+	pool, err := postgres.Parse(url) // the journal's URL may have options for its pool
+	if err != nil {
+		return nil, err
 	}
-	pool.ConnConfig.ConnectTimeout = cmp.Or(pool.ConnConfig.ConnectTimeout, patience)
 	return &wire{config: pool.ConnConfig}, nil
 }
 

@@ -5,6 +5,7 @@ package redis
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -21,13 +22,34 @@ func init() { logging.Disable() }
 // Open returns a stream for a URL such as redis://user:password@host:6379/0, or rediss:// for TLS.
 // It connects only when there is need, and again whenever the connection is lost.
 func Open(_ context.Context, url string) (stream.Stream, error) {
+	w, err := newWire(url)
+	if err != nil {
+		return nil, err
+	}
+	return relay.New("Redis", w), nil
+}
+
+// Check fails unless a server lets the stream be read.
+func Check(ctx context.Context, url string) error {
+	w, err := newWire(url)
+	if err != nil {
+		return err
+	}
+	defer w.Close()
+	if err := w.XRevRangeN(ctx, key, "+", "-", 1).Err(); err != nil {
+		return fmt.Errorf("cannot use Redis; check the URL, and that the server is running: %w", err)
+	}
+	return nil
+}
+
+func newWire(url string) (wire, error) {
 	options, err := redis.ParseURL(url)
 	if err != nil || !dsn.Valid(url, "redis", "rediss", "unix") {
-		return nil, dsn.Malformed("Redis", "redis://user:password@host:6379/0")
+		return wire{}, dsn.Malformed("Redis", "redis://user:password@host:6379/0")
 	}
 	// The relay must learn of each failure, to make up for what was lost.
 	options.MaxRetries, options.DialerRetries, options.ContextTimeoutEnabled = -1, 1, true
-	return relay.New("Redis", wire{redis.NewClient(options)}), nil
+	return wire{redis.NewClient(options)}, nil
 }
 
 const (
