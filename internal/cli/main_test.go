@@ -15,6 +15,7 @@ import (
 	"github.com/agentos/agentos/internal/cli"
 	"github.com/agentos/agentos/internal/mock"
 	"github.com/agentos/agentos/journal"
+	"github.com/agentos/agentos/journal/postgres"
 )
 
 // TestMain puts this binary on PATH as agentos.
@@ -59,8 +60,15 @@ func read(path string) string {
 	return string(data)
 }
 
-func runs(home string) ([]agentos.Status, error) {
-	rt, err := agentos.Open(context.Background(), agentos.Config{Home: home})
+// runs reads those in a database, or else in a state folder.
+func runs(home, database string) ([]agentos.Status, error) {
+	cfg := agentos.Config{Home: home}
+	if database != "" {
+		cfg.Cluster.Open = func(ctx context.Context, home string) (journal.Cluster, error) {
+			return postgres.Open(ctx, database, home)
+		}
+	}
+	rt, err := agentos.Open(context.Background(), cfg)
 	if err != nil {
 		return nil, err
 	}

@@ -53,7 +53,7 @@ func (w workspace) expect(cmd *exec.Cmd, status int, text string) {
 }
 
 func (w workspace) runs() []agentos.Status {
-	all, err := runs(filepath.Join(w.dir, "state"))
+	all, err := runs(filepath.Join(w.dir, "state"), "")
 	w.must(err)
 	return all
 }

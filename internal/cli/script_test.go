@@ -2,6 +2,7 @@ package cli_test
 
 import (
 	"bytes"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -9,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -16,19 +18,35 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/agentos/agentos/internal/mock"
+	"github.com/agentos/agentos/internal/testenv"
 	"github.com/agentos/agentos/sandbox/process"
 )
 
 type (
-	serverKey struct{}
-	skipKey   struct{}
+	serverKey   struct{}
+	skipKey     struct{}
+	postgresKey struct{}
 )
 
 func server(ts *testscript.TestScript) *mock.Server { return ts.Value(serverKey{}).(*mock.Server) }
 
+func postgresOf(ts *testscript.TestScript) *testenv.PostgresServer {
+	return ts.Value(postgresKey{}).(*testenv.PostgresServer)
+}
+
 // TestScripts runs each scenario in the workspace that [furnish] makes. A scenario
 // also fails if the mock refused a request, or has replies left.
-func TestScripts(t *testing.T) {
+func TestScripts(t *testing.T) { scripts(t, nil) }
+
+func TestScriptsOnPostgreSQL(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it runs every scenario again")
+	}
+	scripts(t, testenv.StartPostgres(t))
+}
+
+// scripts gives each scenario a database of its own, if there is a server. The condition [postgres] then holds.
+func scripts(t *testing.T, postgres *testenv.PostgresServer) {
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata", RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {
@@ -46,10 +64,24 @@ func TestScripts(t *testing.T) {
 			})
 			env.Values[serverKey{}], env.Vars = s, append(env.Vars, environment(env.WorkDir, s)...)
 			env.Values[skipKey{}] = env.T()
+			env.Values[postgresKey{}] = postgres
+			if postgres != nil {
+				url, err := postgres.Database()
+				if env.Setenv("AGENTOS_DATABASE", url); err != nil {
+					return err
+				}
+			}
 			return furnish(env.WorkDir)
+		},
+		Condition: func(name string) (bool, error) {
+			if name != "postgres" {
+				return false, fmt.Errorf("unknown condition %q", name)
+			}
+			return postgres != nil, nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"needs": needs, "exits": exits, "reply": reply, "heard": heard, "latest": latest, "await": await, "nowhere": nowhere,
+			"database": database, "stored": stored,
 			"release": func(ts *testscript.TestScript, _ bool, _ []string) { server(ts).Release() },
 		},
 	})
@@ -139,7 +171,7 @@ func heard(ts *testscript.TestScript, _ bool, args []string) {
 // latest [STATE] sets $ID to the newest run, once that is in the state, and $PART to a part of it.
 func latest(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Check(eventually(func() bool {
-		all, err := runs(ts.Getenv("AGENTOS_HOME"))
+		all, err := runs(ts.Getenv("AGENTOS_HOME"), ts.Getenv("AGENTOS_DATABASE"))
 		if ts.Check(err); len(all) == 0 {
 			return false
 		}
@@ -154,22 +186,47 @@ func await(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Check(eventually(func() bool { return read(ts.MkAbs(args[0])) != "" }))
 }
 
-// nowhere SECRETS... checks the bytes of the state folder, and of every request.
-func nowhere(ts *testscript.TestScript, _ bool, secrets []string) {
-	var all []byte
+// database NAME sets a variable to the URL of another empty database.
+func database(ts *testscript.TestScript, _ bool, args []string) {
+	url, err := postgresOf(ts).Database()
+	ts.Check(err)
+	ts.Setenv(args[0], url)
+}
+
+// holds returns a test of whether a text is in the bytes of the state folder, or in a dump of the database.
+func holds(ts *testscript.TestScript) func(text string) bool {
+	var files, dump []byte
 	ts.Check(filepath.WalkDir(ts.Getenv("AGENTOS_HOME"), func(path string, d fs.DirEntry, err error) error {
 		if err != nil || d.IsDir() {
 			return err
 		}
 		data, err := os.ReadFile(path)
-		all = append(all, data...)
+		files = append(files, data...)
 		return err
 	}))
-	for _, r := range server(ts).Requests() {
-		all = append(all, r.Body...)
+	if url := ts.Getenv("AGENTOS_DATABASE"); url != "" {
+		var err error
+		dump, err = postgresOf(ts).Dump(url)
+		ts.Check(err)
 	}
+	all := slices.Concat(files, dump)
+	return func(text string) bool { // a dump has binary columns in hex
+		return bytes.Contains(all, []byte(text)) || bytes.Contains(dump, hex.AppendEncode(nil, []byte(text)))
+	}
+}
+
+// stored TEXT checks that a text is kept somewhere, or with ! that it is not.
+func stored(ts *testscript.TestScript, not bool, args []string) {
+	if holds(ts)(args[0]) == not {
+		ts.Fatalf("%s is stored: %t", args[0], not)
+	}
+}
+
+// nowhere SECRETS... checks all that is stored, and every request.
+func nowhere(ts *testscript.TestScript, _ bool, secrets []string) {
+	kept := holds(ts)
 	for _, secret := range secrets {
-		if bytes.Contains(all, []byte(secret)) {
+		if kept(secret) || slices.ContainsFunc(server(ts).Requests(), func(r mock.Request) bool { return strings.Contains(r.Body, secret) }) {
 			ts.Fatalf("%s has leaked", secret)
 		}
 	}

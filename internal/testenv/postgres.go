@@ -54,3 +54,8 @@ func (s *PostgresServer) Database() (string, error) {
 	}
 	return strings.Replace(s.URL, "/postgres?", "/"+name+"?", 1), nil
 }
+
+// Dump returns all that one of its databases holds, as SQL.
+func (s *PostgresServer) Dump(url string) ([]byte, error) {
+	return exec.Command(server(s.t, "pg_dump"), url).Output()
+}
