@@ -24,6 +24,11 @@ var Balances = op("GET /v1/budgets", "read the shared budgets", View, 0, func(ct
 	return rt.Balances(ctx)
 })
 
+// Nodes lists those of the cluster. There are none on one machine, or for a caller of one tenant.
+var Nodes = op("GET /v1/nodes", "list the cluster's nodes", View, 0, func(ctx context.Context, rt *agentos.Runtime, _ Nothing) ([]journal.Node, error) {
+	return rt.Nodes(ctx)
+})
+
 // Decisions explains each decision of a run.
 var Decisions = stream("GET /v1/runs/{id}/decisions", "explain a run's decisions", View, 0, onRun(func(ctx context.Context, run *agentos.Run, _ ID) (iter.Seq2[agentos.Explanation, error], error) {
 	return run.Decisions(ctx, nil), nil

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -15,7 +16,7 @@ import (
 )
 
 func (a *app) psCommand() *cobra.Command {
-	var all, watch bool
+	var all, watch, onlyNodes bool
 	var search api.Search
 	var limit int
 	cmd := &cobra.Command{
@@ -27,14 +28,26 @@ func (a *app) psCommand() *cobra.Command {
 				search.States = nil
 			}
 			for ; ; time.Sleep(time.Second) {
-				runs, err := allRuns(ctx, c, search, limit)
+				var runs []agentos.Status
+				var nodes []journal.Node
+				var err error
+				if !onlyNodes {
+					runs, err = allRuns(ctx, c, search, limit)
+				}
+				if err == nil && (onlyNodes || !a.json) {
+					nodes, err = api.Nodes.Call(ctx, c, api.Nothing{})
+				}
 				if err != nil {
 					return err
 				}
 				if watch && a.out.terminal && !a.json {
 					a.out.printf("\x1b[H\x1b[2J")
 				}
-				err = a.list(runs, all)
+				if onlyNodes {
+					err = a.listNodes(nodes)
+				} else if err = a.list(runs, all); len(nodes) > 0 {
+					a.out.printf("\n%s", a.nodeTable(nodes))
+				}
 				if len(runs) == limit && limit > 0 {
 					a.err.printf("These are the latest %d. --limit 0 lists all.\n", limit)
 				}
@@ -49,6 +62,10 @@ func (a *app) psCommand() *cobra.Command {
 	cmd.Flags().IntVar(&limit, "limit", 1000, "list at most the latest `N`; 0 is all")
 	cmd.Flags().StringVar(&search.Name, "name", "", "only the runs of this `AGENT` or workflow")
 	cmd.Flags().StringVar(&search.Tenant, "tenant", "", "only the runs of this `TENANT`")
+	cmd.Flags().BoolVar(&onlyNodes, "nodes", false, "list only the nodes of the cluster")
+	for _, ofRuns := range []string{"all", "limit", "name", "tenant"} {
+		cmd.MarkFlagsMutuallyExclusive("nodes", ofRuns)
+	}
 	return cmd
 }
 
@@ -103,6 +120,33 @@ func (a *app) whyBelow(rows [][]string, runs []agentos.Status) string {
 		}
 	}
 	return strings.Join(lines, "")
+}
+
+func (a *app) listNodes(nodes []journal.Node) error {
+	switch {
+	case a.json:
+		return printJSON(a.out, nodes)
+	case len(nodes) == 0:
+		a.err.printf("No nodes. Each `agentos serve` with AGENTOS_DATABASE is one, and a token of one tenant sees none.\n")
+	default:
+		a.out.printf("%s", a.nodeTable(nodes))
+	}
+	return nil
+}
+
+func (a *app) nodeTable(nodes []journal.Node) string {
+	rows := [][]string{{"HOST", "PROCESS", "RUNNING", "SEEN", "LABELS"}}
+	for _, n := range nodes {
+		seen := view.Span(time.Since(n.Seen)) + " ago"
+		if n.Silent {
+			seen += ", silent"
+		}
+		rows = append(rows, []string{
+			view.Line(n.Host, 32), view.Line(view.Process(n.Worker), 32), fmt.Sprintf("%d of %d", n.Running, n.Slots), seen,
+			cmp.Or(view.Line(strings.Join(n.Labels, ","), 200), "-"),
+		})
+	}
+	return a.out.fit(table(rows))
 }
 
 func (a *app) usageCommand() *cobra.Command {

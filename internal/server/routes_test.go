@@ -64,6 +64,7 @@ var access = map[string]struct {
 	"GET /v1/agents":                {"", everyone, 200},
 	"GET /v1/usage":                 {"?by=tenant", everyone, 200},
 	"GET /v1/budgets":               {"", everyone, 200},
+	"GET /v1/nodes":                 {"", everyone, 200},
 	"POST /v1/policy/trial":         {`{"agent":"payer","tool":"pay","tenant":"acme"}`, operators, 403},
 	"GET /v1/keys":                  {"", everyone, 200},
 	"GET /v1/stops":                 {"", everyone, 200},

@@ -124,8 +124,7 @@ func Holder(s agentos.Status) string {
 	case s.State.Ended():
 		return "-"
 	case s.State == journal.Running && !s.Orphaned:
-		process, _, _ := strings.Cut(s.Owner, "/")
-		return process
+		return Process(s.Owner)
 	case !s.Until.IsZero() && time.Until(s.Until) <= 0:
 		return "timer, due"
 	case len(s.Requests) > 0 && !slices.ContainsFunc(s.Requests, ForPerson):
@@ -140,4 +139,10 @@ func Holder(s agentos.Status) string {
 		role = cmp.Or(role, r.Role)
 	}
 	return cmp.Or(role, "a person")
+}
+
+// Process returns the part of a worker's name that a person can look up: "pid@machine".
+func Process(worker string) string {
+	process, _, _ := strings.Cut(worker, "/")
+	return process
 }

@@ -43,6 +43,7 @@ var templates = sync.OnceValue(func() *template.Template {
 		"join":      strings.Join,
 		"encode":    url.PathEscape,
 		"pretty":    pretty,
+		"process":   view.Process,
 		"place":     view.Place,
 		"forPerson": view.ForPerson,
 		"stepLink":  stepLink,

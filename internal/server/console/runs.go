@@ -26,6 +26,25 @@ type runList struct {
 	api.Page
 	Filters []filter
 	Offers  []agentos.Offer
+	Fleet   fleet
+}
+
+// A fleet is the nodes of a cluster. Running and Slots are those of the nodes that are not silent.
+type fleet struct {
+	Nodes                  []journal.Node
+	Running, Slots, Silent int
+}
+
+func (c console) fleet(r *http.Request) (f fleet, err error) {
+	f.Nodes, err = api.Nodes.Call(r.Context(), c.Client, api.Nothing{})
+	for _, n := range f.Nodes {
+		if n.Silent {
+			f.Silent++
+		} else {
+			f.Running, f.Slots = f.Running+n.Running, f.Slots+n.Slots
+		}
+	}
+	return f, err
 }
 
 func (c console) runs(r *http.Request) (list runList, err error) {
@@ -36,6 +55,9 @@ func (c console) runs(r *http.Request) (list runList, err error) {
 	}
 	if list.Page, err = api.Runs.Call(r.Context(), c.Client, search); err == nil {
 		list.Offers, err = api.Offers.Call(r.Context(), c.Client, api.Nothing{})
+	}
+	if err == nil {
+		list.Fleet, err = c.fleet(r)
 	}
 	list.Filters = filters
 	return list, err
