@@ -30,6 +30,9 @@ import (
 // minToken is the shortest admin token that may face a network.
 const minToken = 16
 
+// nodeNotice lets a balancer that probes each second see a node fail twice before it stops listening.
+const nodeNotice = 3 * time.Second
+
 type serveFlags struct{ listen, cert, key, logFormat string }
 
 func (a *app) serveCommand() *cobra.Command {
@@ -89,7 +92,14 @@ func (a *app) serve(f serveFlags) error {
 	} else {
 		a.err.printf("AgentOS serves %s at %s\n", view.Plain(live.Load().Origin.File), address)
 	}
+	inCluster := live.loader.DatabaseURL() != ""
+	if inCluster {
+		s.Notice = nodeNotice
+	}
 	if s.AdminToken == "" {
+		if inCluster {
+			log.Warn("the token below works on this node alone: behind a balancer, give every node the same AGENTOS_TOKEN")
+		}
 		s.AdminToken = "aos_" + strings.ToLower(rand.Text())
 		a.err.printf("Sign in: %s/#token=%s\n", cmp.Or(strings.TrimSuffix(live.Load().Server.URL, "/"), address), s.AdminToken)
 	}

@@ -7,13 +7,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"net"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/agentos/agentos"
@@ -41,8 +41,11 @@ type Server struct {
 	Monitor *observe.Monitor
 	// Names are those of its TLS certificate.
 	Names []string
-	Log   *slog.Logger
+	// Notice is how long it goes on answering with /healthz failing before it drains, so that a balancer can turn away first.
+	Notice time.Duration
+	Log    *slog.Logger
 
+	leaving   atomic.Bool
 	providers providers
 	a2a       *a2a.Service
 }
@@ -100,7 +103,7 @@ func (s *Server) guarded(next http.Handler) http.Handler {
 		}
 		switch {
 		case r.URL.Path == "/healthz":
-			_, _ = io.WriteString(w, "ok\n") // it has gone
+			s.health(w, r)
 		case !s.answersTo(r.Host, settings):
 			web.Fail(w, fmt.Errorf("%w: this server does not answer to the host %.200q: set server.url in its config", agentos.ErrForbidden, r.Host))
 		case origin != "" && !listed && origin != s.base(r) && origin != scheme(r)+"://"+r.Host:
@@ -133,8 +136,8 @@ func (s *Server) base(r *http.Request) string {
 	return cmp.Or(strings.TrimSuffix(s.Settings().URL, "/"), scheme(r)+"://"+r.Host)
 }
 
-// Serve answers on a listener, and drives runs, until ctx ends. It then takes no new
-// request, lets critical calls end, and parks all other work for the next start.
+// Serve answers on a listener, and drives runs, until ctx ends and its Notice is over. It then takes
+// no new request, lets critical calls end, and parks all other work for the next start.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	requests, hangUp := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer hangUp(nil)
@@ -151,6 +154,8 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 		return err
 	case <-ctx.Done():
 	}
+	s.leaving.Store(true)
+	time.Sleep(s.Notice)
 	s.Log.Info("draining")
 	closed := make(chan struct{})
 	go func() {

@@ -40,10 +40,11 @@ func (s *Server) identify(ctx context.Context, hash string) (agentos.Token, erro
 }
 
 // cookie returns one that no script reads, and that no other site can have sent with a write.
-// Browsers share cookies among a host's ports, so each port names its own.
+// Browsers share cookies among a host's ports, so each address names its own. That is the
+// public one, since a balancer may give each node a different Host.
 func (s *Server) cookie(r *http.Request, name, value string, age time.Duration) *http.Cookie {
 	c := &http.Cookie{
-		Name: name + "-" + agentos.HashToken(r.Host)[:8], Value: value, Path: "/", MaxAge: int(age.Seconds()),
+		Name: name + "-" + agentos.HashToken(s.base(r))[:8], Value: value, Path: "/", MaxAge: int(age.Seconds()),
 		HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: strings.HasPrefix(s.base(r), "https:"),
 	}
 	if c.Secure {

@@ -20,6 +20,8 @@ const (
 type dossier struct {
 	Heard       []string     `json:"heard,omitempty"` // digests of messages' ids
 	Subscribers []subscriber `json:"subscribers,omitempty"`
+	// Courier is the worker that is sending news. No other does so while it lives.
+	Courier string `json:"courier,omitzero"`
 }
 
 type subscriber struct {

@@ -1,6 +1,7 @@
 package a2a
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -91,7 +92,7 @@ func (s *Service) take() map[string]*errand {
 
 func (s *Service) attempt(ctx context.Context, run string, e *errand) {
 	wanted, err := s.deliver(ctx, run)
-	if err != nil && ctx.Err() == nil {
+	if err != nil && !errors.Is(err, errInHand) && ctx.Err() == nil {
 		s.Log.Warn("an A2A notification will be tried again", "run", run, "error", err)
 	}
 	s.mu.Lock()
@@ -119,8 +120,37 @@ func newsOf(run agentos.Status) string {
 	return digest(fmt.Sprint(news))
 }
 
+var errInHand = errors.New("another server is sending it")
+
+// claim makes this server a run's courier until it calls release, and returns the dossier as it is then.
+func (s *Service) claim(ctx context.Context, run string) (claimed dossier, release func() error, _ error) {
+	store := s.Client.Runtime.Store()
+	me, err := store.Worker(ctx)
+	if err != nil {
+		return claimed, nil, err
+	}
+	err = s.amend(ctx, run, func(d *dossier) error {
+		if d.Courier != "" && d.Courier != me {
+			if alive, err := store.Alive(ctx, d.Courier); alive || err != nil {
+				return cmp.Or(err, errInHand)
+			}
+		}
+		d.Courier = me
+		claimed = *d
+		return nil
+	})
+	return claimed, func() error {
+		return s.amend(context.WithoutCancel(ctx), run, func(d *dossier) error {
+			if d.Courier == me {
+				d.Courier = ""
+			}
+			return nil
+		})
+	}, err
+}
+
 // deliver tells a run's subscribers what they have not taken, and reports whether any waits for more.
-func (s *Service) deliver(ctx context.Context, id string) (wanted bool, _ error) {
+func (s *Service) deliver(ctx context.Context, id string) (wanted bool, err error) {
 	run, err := api.Run.Call(ctx, s.Client, api.Watch{ID: id})
 	if errors.Is(err, journal.ErrNotFound) { // it has been forgotten
 		return false, s.amend(ctx, id, func(d *dossier) error { *d = dossier{}; return nil })
@@ -131,6 +161,17 @@ func (s *Service) deliver(ctx context.Context, id string) (wanted bool, _ error)
 	news := newsOf(run)
 	if err != nil || news == "" {
 		return len(d.Subscribers) > 0, err
+	}
+	if d.Courier != "" || slices.ContainsFunc(d.Subscribers, func(sub subscriber) bool { return sub.Told != news }) {
+		var release func() error
+		if d, release, err = s.claim(ctx, id); err != nil {
+			return true, err
+		}
+		defer func() { err = errors.Join(err, release()) }()
+		// The courier before may have sent later news than this.
+		if run, err = api.Run.Call(ctx, s.Client, api.Watch{ID: id}); err != nil || newsOf(run) != news {
+			return true, err
+		}
 	}
 	failures := make([]error, len(d.Subscribers))
 	var posts sync.WaitGroup
