@@ -3,15 +3,19 @@ package postgres
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 
+	"github.com/jackc/pgx/v5"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/agentos/agentos/internal/testenv"
 	"github.com/agentos/agentos/knowledge"
 	"github.com/agentos/agentos/knowledge/internal/servertest"
 	"github.com/agentos/agentos/knowledge/knowledgetest"
+	"github.com/agentos/agentos/knowledge/sqlite"
 )
 
 func TestStore(t *testing.T) {
@@ -68,6 +72,31 @@ func TestStore(t *testing.T) {
 		must(t, s.Trim(t.Context(), "", "", 0))
 		must(t, s.Commit(t.Context(), "id", withVector("a")))
 		finds("a")
+	})
+
+	t.Run("Load", func(t *testing.T) {
+		path, linked := filepath.Join(t.TempDir(), "memory.db"), withVector("a")
+		linked[0].Text, linked[0].Links = "word", []knowledge.Link{{To: "b"}}
+		from, err := sqlite.Open(path)
+		must(t, err)
+		must(t, errors.Join(from.Commit(t.Context(), "first", linked), from.Commit(t.Context(), "", withVector("b"))))
+		want, err := from.Neighbours(t.Context(), "b", 1, []string{""}, 0)
+		must(t, errors.Join(err, from.Close()))
+		must(t, pgx.BeginFunc(t.Context(), admin.pool, func(tx pgx.Tx) error { _, err := Load(t.Context(), tx, "loaded", path); return err }))
+		s, err := OpenIn(t.Context(), url, "loaded")
+		must(t, err)
+		defer s.Close()
+		must(t, s.Commit(t.Context(), "first", linked)) // it would conflict, if its id were not known
+		if got, err := s.Neighbours(t.Context(), "b", 1, []string{""}, 0); len(got) != 1 || !reflect.DeepEqual(got, want) {
+			t.Errorf("got %v, %v; want %v", got, err, want)
+		}
+		must(t, s.Commit(t.Context(), "", withVector("c")))
+		if e, err := s.Read(t.Context(), "c"); e.Version != 3 {
+			t.Errorf("the next version is %d: %v", e.Version, err)
+		}
+		if _, err := OpenIn(t.Context(), url, "Not a name"); !strings.Contains(fmt.Sprint(err), "cannot name a schema") {
+			t.Errorf("got %v", err)
+		}
 	})
 
 	t.Run("NewerSchema", func(t *testing.T) {
