@@ -52,8 +52,8 @@ type server struct {
 }
 
 // serve returns once the server has answered a request.
-func (s site) serve() server {
-	cmd := s.command("serve", "--listen=127.0.0.1:0")
+func (s site) serve(flags ...string) server {
+	cmd := s.command(append(flags, "serve", "--listen=127.0.0.1:0")...)
 	stderr := bufio.NewReader(must(cmd.StderrPipe()))
 	check(cmd.Start())
 	for said := ""; ; {
