@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unsafe"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -68,7 +69,7 @@ func (b *Breakers) Observe(step []Outcome) {
 }
 
 func sum(before uint32, text string) uint32 {
-	return crc32.Update(before+1, crc32.IEEETable, []byte(text))
+	return crc32.Update(before+1, crc32.IEEETable, unsafe.Slice(unsafe.StringData(text), len(text))) // it only reads
 }
 
 // gist is the start of an error, less the words that only echo the arguments.

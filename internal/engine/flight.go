@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/agentos/agentos/model"
-
 	"github.com/agentos/agentos/tool"
 )
 
@@ -26,6 +25,8 @@ type flight struct {
 type landing struct {
 	*flight
 	record record
+	// pilot takes the next flight to the same goroutine, which ends if it is closed. A stray has none.
+	pilot chan<- func()
 }
 
 // A record turns the result of a flight into events.
@@ -50,24 +51,50 @@ func (w *worker) launch(f *flight, deadline time.Time, fly func(context.Context)
 		case <-returned:
 		case <-time.After(grace):
 			if !landed.Swap(true) {
-				w.landings <- landing{f, stray(ctx.Err(), returned)}
+				w.landings <- landing{f, stray(ctx.Err(), returned), nil}
 			}
 		}
 	})
-	go func() {
+	pilot := w.hire()
+	pilot <- func() {
 		r := fly(ctx)
 		slot.Release()
 		disarm()
 		close(returned)
-		expire()
-		if !landed.Swap(true) {
-			w.landings <- landing{f, r}
+		if expire(); landed.Swap(true) {
+			close(pilot)
+		} else {
+			w.landings <- landing{f, r, pilot}
+		}
+	}
+}
+
+// hire returns the goroutine of the last flight if that is idle, since its stack has already grown to fit a call.
+func (w *worker) hire() chan<- func() {
+	idle := w.pilot
+	if w.pilot = nil; idle != nil {
+		return idle
+	}
+	flights := make(chan func(), 1)
+	go func() {
+		for fly := range flights {
+			fly()
 		}
 	}()
+	return flights
+}
+
+// relieve keeps a goroutine for the next flight, or none, and ends the one that it kept before.
+func (w *worker) relieve(next chan<- func()) {
+	if w.pilot != nil {
+		close(w.pilot)
+	}
+	w.pilot = next
 }
 
 func (w *worker) land(l landing) error {
 	l.cancel(nil)
+	w.relieve(l.pilot)
 	delete(w.flights, l.flight)
 	return l.record(l.cause)
 }
@@ -82,6 +109,9 @@ func (w *worker) ground() {
 		}
 	}
 	for range len(w.flights) {
-		(<-w.landings).cancel(nil)
+		l := <-w.landings
+		l.cancel(nil)
+		w.relieve(l.pilot)
 	}
+	w.relieve(nil)
 }

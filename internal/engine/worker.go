@@ -35,6 +35,7 @@ type worker struct {
 
 	flights  map[*flight]struct{}
 	landings chan landing
+	pilot    chan<- func() // an idle goroutine for the next
 	// strays are calls whose functions ignored their context and are still running.
 	strays   map[string]<-chan struct{}
 	queued   *scheduler.Ticket // its place in the queue for a model or a tool

@@ -8,8 +8,10 @@ import (
 	"net/url"
 	"strings"
 	"time"
+	"unsafe"
 
 	"github.com/ncruces/go-sqlite3"
+	"github.com/ncruces/go-sqlite3/vfs"
 )
 
 // busyTimeout is how long to wait for another process's transaction. One takes
@@ -19,22 +21,26 @@ const busyTimeout = time.Minute
 // A Conn is a connection that keeps its statements prepared. It is used by one
 // goroutine at a time.
 type Conn struct {
-	DB    *sqlite3.Conn
-	stmts map[string]*sqlite3.Stmt
+	DB     *sqlite3.Conn
+	stmts  map[string]*sqlite3.Stmt
+	log    *log
+	system string // the file system that is registered for it alone, if any
 }
 
 // Connect opens another connection to a database that [Open] has prepared.
-func Connect(path string) (*Conn, error) {
+func Connect(path string) (*Conn, error) { return connect(path, "os", new(log)) }
+
+func connect(path, system string, l *log) (*Conn, error) {
 	// modeof gives the log the same permissions as the database.
 	escaped := strings.ReplaceAll(url.QueryEscape(path), "+", "%20")
-	db, err := sqlite3.Open("file:" + escaped + "?modeof=" + escaped)
+	db, err := sqlite3.Open("file:" + escaped + "?modeof=" + escaped + "&vfs=" + system)
 	if err != nil {
 		return nil, err
 	}
 	if err := db.BusyTimeout(busyTimeout); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
-	return &Conn{DB: db, stmts: map[string]*sqlite3.Stmt{}}, nil
+	return &Conn{DB: db, stmts: map[string]*sqlite3.Stmt{}, log: l}, nil
 }
 
 // Close releases the connection.
@@ -42,6 +48,7 @@ func (c *Conn) Close() error {
 	for _, stmt := range c.stmts {
 		stmt.Close()
 	}
+	defer vfs.Unregister(c.system)
 	return c.DB.Close()
 }
 
@@ -89,7 +96,7 @@ func bind(stmt *sqlite3.Stmt, i int, arg any) error {
 	case string:
 		return stmt.BindText(i, v)
 	case Text:
-		return stmt.BindRawText(i, v)
+		return stmt.BindText(i, unsafe.String(unsafe.SliceData(v), len(v))) // SQLite makes its own copy
 	case []byte:
 		if len(v) == 0 {
 			return stmt.BindZeroBlob(i, 0) // nil would be NULL
@@ -121,7 +128,7 @@ func (c *Conn) Transact(fn func() error) error {
 	}
 	err := fn()
 	if err == nil {
-		err = c.Exec("COMMIT")
+		err = c.log.gather(func() error { return c.Exec("COMMIT") })
 	}
 	if err != nil && !c.DB.GetAutocommit() {
 		err = errors.Join(err, c.Exec("ROLLBACK"))

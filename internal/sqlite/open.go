@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"github.com/gofrs/flock"
+	"github.com/ncruces/go-sqlite3/vfs"
 )
 
 // Open returns a connection whose commits are synced. It creates the database if
@@ -25,10 +26,14 @@ func Open(path string, migrations embed.FS) (*Conn, error) {
 	} else if !errors.Is(err, os.ErrExist) {
 		return nil, err
 	}
-	c, err := Connect(path)
+	l := new(log)
+	system := l.register()
+	c, err := connect(path, system, l)
 	if err != nil {
+		vfs.Unregister(system)
 		return nil, err
 	}
+	c.system = system
 	// A commit rewrites a few pages, each in full, so small ones cost less.
 	err = c.DB.Exec(`PRAGMA page_size = 2048; PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 16777216;
 		PRAGMA synchronous = FULL; PRAGMA fullfsync = ON`)

@@ -65,7 +65,7 @@ func (w *writer) post(postings []journal.Posting) error {
 func (w *writer) saveAccounts() error {
 	for _, a := range w.changed {
 		a.dirty = false
-		err := w.Exec("REPLACE INTO accounts VALUES (?, ?, ?, ?, ?, coalesce(?, ''))",
+		err := w.Exec("REPLACE INTO accounts VALUES (?, ?, ?, ?, ?, ?)",
 			a.Name, a.Spent.Tokens, a.Spent.USD, a.Held.Tokens, a.Held.USD, sqlite.Text(commit.EncodeRaise(a.Raise)))
 		if err != nil {
 			return err

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/ncruces/go-sqlite3"
@@ -17,12 +18,13 @@ import (
 // pollEvery is how often the writer looks for other processes' commits.
 const pollEvery = 20 * time.Millisecond
 
-// The writer is the one goroutine that writes. It commits together all the
+// The writer has the one connection that writes. It commits together all the
 // requests that arrived during its last commit.
 type writer struct {
 	*sqlite.Conn
 	*commit.Queue
 	stopped chan struct{}
+	busy    sync.Mutex // guards the connection, and all below
 
 	// running caches the rows of running tasks until another process commits.
 	running map[string]*commit.Row
@@ -42,6 +44,7 @@ func startWriter(c *sqlite.Conn) (*writer, error) {
 	if w.heard, err = c.Number("SELECT max(pos) FROM events"); err != nil {
 		return nil, err
 	}
+	w.Shortcut = w.shortcut
 	go w.loop()
 	return w, nil
 }
@@ -64,28 +67,42 @@ func (w *writer) loop() {
 	defer close(w.stopped)
 	poll := time.NewTicker(pollEvery)
 	defer poll.Stop()
-	for closed := false; !closed; {
+	for closed := false; !closed; w.busy.Unlock() {
 		select {
 		case <-poll.C:
+			w.busy.Lock()
 			_ = w.hear() // the next poll or commit meets the same error
-			continue
 		case <-w.Signal:
-		}
-		if len(w.running) > 1 {
-			runtime.Gosched() // lets the tasks that are about to append join this commit
-		}
-		var batch []*commit.Request
-		batch, closed = w.Take()
-		batch = slices.DeleteFunc(batch, func(r *commit.Request) bool {
-			if r.Alone != nil {
-				w.Settle([]*commit.Request{r}, r.Alone())
+			if w.busy.Lock(); len(w.running) > 1 {
+				runtime.Gosched() // lets the tasks that are about to append join this commit
 			}
-			return r.Alone != nil
-		})
-		if len(batch) > 0 {
-			w.commit(batch)
+			closed = w.next()
 		}
 	}
+}
+
+// shortcut lets a task that runs alone commit by itself, which spares it two switches between threads.
+func (w *writer) shortcut() bool {
+	if !w.busy.TryLock() {
+		return false
+	}
+	defer w.busy.Unlock()
+	return len(w.running) <= 1 && !w.next()
+}
+
+// next commits what waits, and reports whether that was the last.
+func (w *writer) next() bool {
+	batch, last := w.Take()
+	batch = slices.DeleteFunc(batch, func(r *commit.Request) bool {
+		if r.Alone != nil {
+			w.Settle([]*commit.Request{r}, r.Alone())
+		}
+		return r.Alone != nil
+	})
+	if len(batch) > 0 {
+		w.commit(batch)
+	}
+	return last
 }
 
 // commit stores a batch in one transaction. A request that breaks a rule fails

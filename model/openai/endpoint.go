@@ -5,10 +5,12 @@ package openai
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net/http"
 	"net/url"
 	"os"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -46,7 +48,10 @@ type endpoint struct {
 	// routing is the body that the SDK sees. Azure's middleware parses it to find
 	// the deployment, which in the real body would cost more with every step.
 	routing []byte
-	window  atomic.Int64 // what the server has said its window is, or 0
+	// templates has the request that the SDK makes for each path, if that is the same every time. It is
+	// nil where an option, such as one that fetches tokens, may change it.
+	templates *sync.Map
+	window    atomic.Int64 // what the server has said its window is, or 0
 }
 
 const (
@@ -77,6 +82,9 @@ func newEndpoint(config Config, custom []option.RequestOption) *endpoint {
 		options = append(options, e.azureOptions(*base)...)
 	} else {
 		options = append(options, option.WithBaseURL(config.BaseURL), option.WithAPIKey(config.APIKey))
+		if len(custom) == 0 {
+			e.templates = new(sync.Map)
+		}
 	}
 	switch {
 	case config.APIKey != "":
@@ -120,15 +128,7 @@ type receiver interface {
 
 // call posts body to path. It fails with a [*model.Error] or the context's error.
 func (e *endpoint) call(ctx context.Context, path string, body *wire.Body, r receiver) error {
-	status, err := body.Send(ctx, func(ctx context.Context) (res *http.Response, err error) {
-		attach := option.WithMiddleware(dropTelemetry, passHop, body.Attach)
-		if e.routing != nil {
-			err = e.client.Post(ctx, path, e.routing, &res, attach)
-		} else {
-			err = e.client.Post(ctx, path, nil, &res, attach)
-		}
-		return res, err
-	}, r.receive)
+	status, err := body.Send(ctx, func(ctx context.Context) (*http.Response, error) { return e.post(ctx, path, body) }, r.receive)
 	if err == nil {
 		err = r.check()
 	}
@@ -140,6 +140,42 @@ func (e *endpoint) call(ctx context.Context, path string, body *wire.Body, r rec
 	}
 	return e.classify(status, err)
 }
+
+// post spares a step the SDK's work on a request, where it can: that is a tenth of all that the step costs.
+func (e *endpoint) post(ctx context.Context, path string, body *wire.Body) (res *http.Response, err error) {
+	if e.templates == nil {
+		var routing any
+		if e.routing != nil {
+			routing = e.routing
+		}
+		err = e.client.Post(ctx, path, routing, &res, option.WithMiddleware(dropTelemetry, passHop, body.Attach))
+		return res, err
+	}
+	template, ok := e.templates.Load(path)
+	if !ok {
+		err = e.client.Post(ctx, path, nil, &res, option.WithMiddleware(dropTelemetry, func(req *http.Request, _ option.MiddlewareNext) (*http.Response, error) {
+			template = req.Clone(context.Background())
+			return nil, errUnsent
+		}))
+		if template == nil {
+			return nil, err
+		}
+		e.templates.Store(path, template)
+	}
+	req := template.(*http.Request).WithContext(ctx)
+	req.Header = req.Header.Clone()
+	return passHop(req, func(req *http.Request) (*http.Response, error) { return body.Attach(req, sameOrigin.Do) })
+}
+
+var errUnsent = errors.New("not sent")
+
+// sameOrigin follows no redirect that would take the key, or the history, to another server.
+var sameOrigin = &http.Client{Transport: wire.Client.Transport, CheckRedirect: func(next *http.Request, via []*http.Request) error {
+	if next.URL.Scheme != via[0].URL.Scheme || next.URL.Host != via[0].URL.Host || len(via) >= 10 {
+		return http.ErrUseLastResponse
+	}
+	return nil
+}}
 
 // dropTelemetry removes the seven headers in which the SDK describes this
 // machine. No server needs them, and each is checked, sorted and sent every step.

@@ -39,6 +39,8 @@ type Payload struct {
 type Queue struct {
 	// Signal is readable when there is something to take.
 	Signal chan struct{}
+	// Shortcut, if set, may take and settle the next batch on the goroutine that has just added to it, and reports whether it did.
+	Shortcut func() bool
 
 	mu       sync.Mutex
 	requests []*Request
@@ -80,7 +82,9 @@ func (q *Queue) Submit(r *Request) error {
 	}
 	q.requests = append(q.requests, r)
 	q.mu.Unlock()
-	q.wake()
+	if q.Shortcut == nil || !q.Shortcut() {
+		q.wake()
+	}
 	<-r.done
 	return r.Err
 }

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"bytes"
+	"context"
 	"io"
 	"net/http"
 	"net/http/httptrace"
@@ -20,7 +21,6 @@ type Body struct {
 	// readers counts the transports that may still be reading buf. One can
 	// outlive its request, if that was cancelled or answered early.
 	readers *atomic.Int32
-	trace   *httptrace.ClientTrace
 }
 
 const closing = "]}"
@@ -34,21 +34,20 @@ func NewBody[T any](request *T) (*Body, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := new(Body)
-	b.adopt(buf)
-	return b, nil
+	return &Body{buf, new(atomic.Int32)}, nil
 }
 
-func (b *Body) adopt(buf []byte) {
-	readers := new(atomic.Int32)
-	b.buf, b.readers = buf, readers
-	b.trace = &httptrace.ClientTrace{WroteRequest: func(httptrace.WroteRequestInfo) { readers.Add(-1) }}
+// traced returns a context whose requests stop counting as readers once they are written. The trace is new
+// each time, because net/http chains the context's own into it for good.
+func (b *Body) traced(ctx context.Context) context.Context {
+	readers := b.readers
+	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{WroteRequest: func(httptrace.WroteRequestInfo) { readers.Add(-1) }})
 }
 
 // Append adds an element to the end of b's array. On an error b is unchanged.
 func Append[T any](b *Body, element *T) error {
 	if b.readers.Load() != 0 {
-		b.adopt(slices.Clone(b.buf)) // the closing brackets are about to be overwritten
+		b.buf, b.readers = slices.Clone(b.buf), new(atomic.Int32) // the closing brackets are about to be overwritten
 	}
 	end := len(b.buf) - len(closing)
 	out := bytes.NewBuffer(b.buf[:end])

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptrace"
 	"time"
 )
 
@@ -37,7 +36,7 @@ type Post func(context.Context) (*http.Response, error)
 // reports the last one or fails, or the reply ends. An error status gives a
 // [*Refusal]. The status is 0 if there was no response.
 func (b *Body) Send(ctx context.Context, post Post, receive func(Event) (last bool, err error)) (status int, err error) {
-	watched, cancel := context.WithCancelCause(httptrace.WithClientTrace(ctx, b.trace))
+	watched, cancel := context.WithCancelCause(b.traced(ctx))
 	defer cancel(nil)
 	watchdog := time.AfterFunc(StallTimeout, func() { cancel(errStalled) })
 	defer watchdog.Stop()

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"slices"
+	"sync/atomic"
 
 	"github.com/go-json-experiment/json"
 )
@@ -16,7 +17,7 @@ func (b *Body) End() int { return len(b.buf) - len(closing) }
 // can grow too. It moves all that follows. The caller keeps the JSON valid.
 func (b *Body) Splice(from, to int, with []byte) {
 	if b.readers.Load() != 0 {
-		b.adopt(slices.Clone(b.buf))
+		b.buf, b.readers = slices.Clone(b.buf), new(atomic.Int32)
 	}
 	b.buf = slices.Replace(b.buf, from, to, with...)
 }
