@@ -16,7 +16,7 @@ type Cluster struct {
 	// Open connects to what they share, as postgres.Open in package journal/postgres does. The runtime closes it.
 	Open func(ctx context.Context, home string) (journal.Cluster, error)
 	// Host is equal for the processes that see the same workspaces. A run that changes
-	// files stays on the host where it began, unless it has a branch. The default is the machine's name.
+	// files lands them on the host where it began, and stays there unless it has a branch. The default is the machine's name.
 	Host string
 	// Labels let this process run the agents and workflows that have one of them.
 	Labels []string
@@ -31,7 +31,7 @@ func (c Cluster) open(ctx context.Context, home string) (journal.Store, error) {
 
 func (cfg Config) node() journal.Node {
 	machine, _ := os.Hostname() // machines that have none count as one
-	return journal.Node{Host: cmp.Or(cfg.Cluster.Host, machine), Origin: cfg.Origin.File, Labels: slices.Compact(slices.Sorted(slices.Values(cfg.Cluster.Labels)))}
+	return journal.Node{Host: strings.ToLower(cmp.Or(cfg.Cluster.Host, machine)), Origin: cfg.Origin.File, Labels: slices.Compact(slices.Sorted(slices.Values(cfg.Cluster.Labels)))}
 }
 
 // place says where a new task may run. One that goes on from files on some host stays with them.

@@ -27,7 +27,7 @@ func redisURL() string { return strings.TrimSpace(os.Getenv("AGENTOS_REDIS")) }
 // Its memory goes there too, unless it has a store. Every config that a loader returns has had this done.
 func (l Loader) Join(cfg *agentos.Config) {
 	database, live := l.DatabaseURL(), redisURL()
-	cfg.Cluster.Host = strings.ToLower(strings.TrimSpace(os.Getenv("AGENTOS_HOST")))
+	cfg.Cluster.Host = strings.TrimSpace(os.Getenv("AGENTOS_HOST"))
 	cfg.Cluster.Labels = strings.Fields(strings.ToLower(strings.ReplaceAll(os.Getenv("AGENTOS_LABELS"), ",", " ")))
 	if database != "" {
 		cfg.Cluster.Open = func(ctx context.Context, home string) (journal.Cluster, error) {
@@ -42,8 +42,9 @@ func (l Loader) Join(cfg *agentos.Config) {
 		cfg.Stream = func(ctx context.Context) (stream.Stream, error) { return redis.Open(ctx, live) }
 	}
 	for _, address := range []string{database, live} {
-		if u, err := url.Parse(address); err == nil && u.User != nil {
-			if password, _ := u.User.Password(); len(password) >= minSecret {
+		if u, err := url.Parse(address); err == nil {
+			password, _ := u.User.Password()
+			if password = cmp.Or(u.Query().Get("password"), password); len(password) >= minSecret {
 				cfg.Secrets = append(cfg.Secrets, address, password)
 			}
 		}

@@ -11,7 +11,8 @@ type Cluster interface {
 	Store
 
 	// Serve offers this node the tasks of its Origin that are ready, are due or have lost their worker,
-	// and whose [Task.Needs] it meets. Up to its Slots are on offer at once, workflows apart. A task for which
+	// and whose [Task.Needs] it meets. Up to its Slots of each priority are on offer at once, workflows apart. It is also
+	// offered those that began on its Host from a config file that no node has. A task for which
 	// drive fails is offered again, to any node. Serve returns once ctx has ended and every drive has returned.
 	Serve(ctx context.Context, n Node, drive func(task string) error) error
 	// Nodes returns those that serve, oldest first.
@@ -42,7 +43,7 @@ type Node struct {
 
 // A Place says where in a [Cluster] a task may run.
 type Place struct {
-	// Host is where its run began. Pinned keeps it there, since it will change that host's workspace.
+	// Host is where its run began. Its changes land there. Pinned keeps it there throughout, since it works on uncommitted files.
 	Host   string `json:"host,omitzero"`
 	Pinned bool   `json:"pinned,omitzero"`
 	Label  string `json:"label,omitzero"`
@@ -56,11 +57,14 @@ func (t Task) OnlyEnds() bool { return t.Stopping && !t.Changes.Sealed && !t.Cha
 
 // Needs returns what it takes to run the task now.
 func (t Task) Needs() (n Needs) {
-	if t.OnlyEnds() {
-		return n
-	}
-	if n.Label = t.Place.Label; t.Place.Pinned {
+	switch {
+	case t.OnlyEnds():
+	case t.Changes.Landing || t.Undoes != "": // these take no tool
 		n.Host = t.Place.Host
+	case t.Place.Pinned:
+		n = Needs{t.Place.Host, t.Place.Label}
+	default:
+		n.Label = t.Place.Label
 	}
 	return n
 }

@@ -57,7 +57,7 @@ func (s service) issue(who agentos.Actor) string {
 }
 
 func TestPsShowsNodes(t *testing.T) {
-	c := newCluster(t, "")
+	c := newCluster(t)
 	c.expect(c.command("agentos", "ps", "--nodes"), 0, "No nodes.")
 	c.write("before", "")
 	home := t.TempDir()
@@ -86,7 +86,7 @@ func TestPsShowsNodes(t *testing.T) {
 
 func TestRequestsMayReachAnyNode(t *testing.T) {
 	const secret = "the-secret-of-the-hook"
-	c := newCluster(t, "")
+	c := newCluster(t)
 	c.write("agentos.yaml", `
 server: {url: "http://agents.test", private_push: true}
 workflows: {ship: {steps: {ok: {sign_off: "Go?"}}}}

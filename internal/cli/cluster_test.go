@@ -25,14 +25,12 @@ type cluster struct {
 	store    *postgres.Store
 }
 
-// newCluster adds some lines to the shared config.
-func newCluster(t *testing.T, config string) cluster {
+func newCluster(t *testing.T) cluster {
 	if testing.Short() {
 		t.Skip("it waits for leases to run out")
 	}
 	c := cluster{workspace: newWorkspace(t), database: testenv.StartPostgres(t)}
 	c.env = []string{"AGENTOS_DATABASE=" + c.database.URL}
-	c.write("agentos.yaml", string(sharedConfig)+config)
 	var err error
 	c.store, err = postgres.Open(t.Context(), c.database.URL, t.TempDir())
 	c.must(err)
@@ -128,7 +126,7 @@ budgets: {day: {tokens: 1000000}}
 `
 
 func TestTasksGoWhereTheirLabelsAndFilesAre(t *testing.T) {
-	c := newCluster(t, "")
+	c := newCluster(t)
 	c.write("say.yaml", "- text: Said.\n")
 	c.write("edit.yaml", "- calls: [{tool: write_file, args: {path: new.txt, content: one}}]\n- calls: [{tool: deploy}]\n"+
 		"- calls: [{tool: read_file, args: {path: new.txt}}]\n- {expect: one, text: Edited.}\n")
@@ -155,11 +153,13 @@ agents:
 	other := c.node("AGENTOS_HOST=two", "AGENTOS_LABELS=Big, GPU")
 	other.decide(pinned, approve)
 	other.decide(branched, approve)
-	c.await(branched, journal.Completed, "")
-	c.expect(c.command("git", "show", "fix:new.txt"), 0, "one")
+	c.await(branched, journal.Ready, "goes to commit") // its stage has moved, and the model has found its edit there
+	c.expect(c.command("git", "rev-parse", "-q", "--verify", "fix"), 1, "")
 	c.expect(other.client("show", pinned), 0, "its workspace is on one")
 
-	owner = c.node("AGENTOS_HOST=one")
+	owner = c.node("AGENTOS_HOST=One")
+	c.await(branched, journal.Completed, "")
+	c.expect(c.command("git", "show", "fix:new.txt"), 0, "one")
 	c.await(pinned, journal.Completed, "")
 	if got := read(filepath.Join(c.dir, "new.txt")); got != "one" || slices.ContainsFunc(payloads[journal.TaskClaimed](c, pinned), func(p journal.TaskClaimed) bool { return other.is(p.Worker) }) {
 		t.Errorf("it landed %q, after %v", got, payloads[journal.TaskClaimed](c, pinned))
@@ -176,7 +176,7 @@ agents:
 }
 
 func TestLimitsAndKeysHoldAcrossNodes(t *testing.T) {
-	c := newCluster(t, "")
+	c := newCluster(t)
 	c.write("alone.sh", "mkdir busy || echo overlap >>overlaps; sleep 0.05; rmdir busy\n")
 	c.write("agentos.yaml", `
 limits: {running: 2}
@@ -220,7 +220,7 @@ agents: {ops: {model: openai/small, tools: [alone, rare]}}`)
 func TestAnyNodeStreamsAnyRun(t *testing.T) {
 	for _, over := range []string{"PostgreSQL", "Redis"} {
 		t.Run(over, func(t *testing.T) {
-			c := newCluster(t, "")
+			c := newCluster(t)
 			if over == "Redis" {
 				c.env = append(c.env, "AGENTOS_REDIS="+testenv.Valkey(t))
 			}
@@ -241,10 +241,58 @@ func TestAnyNodeStreamsAnyRun(t *testing.T) {
 }
 
 func TestADatabaseThatCannotBeUsedIsNamed(t *testing.T) {
-	c := newCluster(t, "")
+	c := newCluster(t)
 	c.expect(c.command("agentos", "ps", "--database", strings.Replace(c.database.URL, "/postgres?", "/absent?", 1)), 1, `database "absent" does not exist`)
 	c.expect(c.command("agentos", "serve", "--listen=127.0.0.1:0", "--database", testenv.NewCable(t, c.database.URL).URL), 1, "check the URL, and that the server is running")
 	c.expect(c.command("agentos", "ps"), 0, "")
 	c.expect(c.command(filepath.Join(testenv.Tools(), "servers", "bin", "psql"), "-Xc", "UPDATE agentos.head SET version = 99", c.database.URL), 0, "UPDATE 1")
 	c.expect(c.command("agentos", "ps"), 1, "its schema is version 99")
+}
+
+func TestANodeThatCannotRunAStepLeavesItToOneThatCan(t *testing.T) {
+	c := newCluster(t)
+	c.write("say.yaml", "- text: Said.\n")
+	c.write("agentos.yaml", "agents: {plain: {model: script/say.yaml}}")
+	old := c.node()
+	old.signal(syscall.SIGSTOP) // so that it keeps its config
+	c.write("agentos.yaml", `
+tools: {new: {command: ["true"], env: {K: "${NEW}"}}}
+agents: {plain: {model: script/say.yaml, tools: [new]}}
+workflows: {flow: {steps: {only: {agent: plain}}}}`)
+	start := c.command("agentos", "run", "flow", "--detach")
+	start.Env = append(start.Env, "NEW=value")
+	out, err := start.Output()
+	c.must(err)
+	old.signal(syscall.SIGCONT)
+	old.logs("stays on offer")
+	c.node("NEW=value")
+	id := strings.TrimSpace(string(out))
+	c.await(id, journal.Completed, "")
+	if claims := payloads[journal.TaskClaimed](c, id); len(claims) != 2 {
+		t.Errorf("the workflow and its step were claimed by %v", claims)
+	}
+}
+
+func TestAnUrgentRunPreemptsAndAStrayIsAdopted(t *testing.T) {
+	c := newCluster(t)
+	c.write("agentos.yaml", string(sharedConfig)+"limits: {running: 1}\n")
+	c.write("say.yaml", "- text: Said.\n")
+	node := c.node()
+	long := c.trusted("note", 90)
+	long.Priority = journal.Batch
+	c.write("before", "")
+	batch := node.submit(long)
+	c.held()
+	urgent := node.submit(api.NewRun{Name: "ops", Model: "script/say.yaml"})
+	c.remove("before")
+	if a, b := c.await(urgent, journal.Completed, ""), c.await(batch, journal.Completed, ""); a.Pos > b.Pos {
+		t.Error("the urgent run waited for the whole of the other")
+	}
+
+	c.must(os.Mkdir(filepath.Join(c.dir, "other"), 0o700))
+	c.write("other/agentos.yaml", "agents: {plain: {model: script/say.yaml}}")
+	c.write("other/say.yaml", "- text: Said.\n")
+	out, err := c.command("agentos", "-f", "other/agentos.yaml", "run", "plain", "--detach").Output()
+	c.must(err)
+	c.await(strings.TrimSpace(string(out)), journal.Completed, "")
 }

@@ -3,7 +3,9 @@
 package cli_test
 
 import (
+	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -17,7 +19,7 @@ import (
 
 // Each call outlasts its node's lease, and would go on for an hour.
 func TestALongCallIsTakenOverFromAKilledOrFrozenNode(t *testing.T) {
-	c := newCluster(t, "")
+	c := newCluster(t)
 	c.write("agentos.yaml", `
 tools:
   note: {command: [sh, effect.sh], effect: idempotent, timeout: 1h}
@@ -66,7 +68,7 @@ policy: [{when: "true", then: allow}]`)
 }
 
 func TestANodeThatIsCutOffStartsNoEffect(t *testing.T) {
-	c := newCluster(t, "")
+	c := newCluster(t)
 	cable := testenv.NewCable(t, c.database.URL)
 	cable.Plug(c.database.URL)
 	c.write("after", "")
@@ -101,7 +103,7 @@ type load struct {
 const loadSteps = 3
 
 func startLoad(t *testing.T) *load {
-	l := &load{cluster: newCluster(t, "")}
+	l := &load{cluster: newCluster(t)}
 	l.write("agentos.yaml", `
 limits: {running: 4}
 tools:
@@ -201,4 +203,24 @@ func TestARollingRestartFailsNoRun(t *testing.T) {
 	if probes := l.finish(); probes > 0 {
 		t.Errorf("%d calls were cut short", probes)
 	}
+}
+
+// The other node cannot see the call's process, so only the deadline says that it has gone.
+func TestACallEndsAtItsDeadlineThoughItsNodeIsFrozen(t *testing.T) {
+	c := newCluster(t)
+	c.write("agentos.yaml", strings.Replace(string(sharedConfig), "    probe:", "    timeout: 2s\n    probe:", 1))
+	c.write("before", "")
+	frozen := c.node()
+	id := frozen.submit(c.trusted("probed", 1))
+	c.held()
+	frozen.signal(syscall.SIGSTOP)
+	pid := strings.TrimSpace(read(filepath.Join(c.dir, "held")))
+	c.must(eventually(func() bool {
+		state, _ := c.command("ps", "-o", "stat=", "-p", pid).Output()
+		return len(state) == 0 || state[0] == 'Z'
+	}))
+	c.remove("before")
+	c.node()
+	c.await(id, journal.Completed, "")
+	c.wantDistinctEffects(1)
 }

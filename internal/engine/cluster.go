@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"slices"
 	"time"
 
@@ -15,7 +16,7 @@ import (
 // Join says which node this process is. It is called before any other method.
 func (e *Engine) Join(n journal.Node) {
 	n.Slots = e.limits.Running
-	e.node = n
+	e.node, e.complaints.Interval = n, time.Minute
 	if e.cluster, _ = e.store.(journal.Cluster); e.cluster != nil {
 		e.scheduler.Share(e.store)
 	}
@@ -75,6 +76,8 @@ func (e *Engine) accept(id string) error {
 		return nil
 	} else if s.err == nil && (t.State == journal.Ready || due(t) || t.State == journal.Running && e.closed.Load()) && e.MayRun(t) {
 		return errUndone
+	} else if s.err != nil && !errors.Is(s.err, ErrClosed) {
+		e.complaints.Do(func() { slog.Warn("cannot drive a task, which stays on offer", "task", id, "error", s.err) })
 	}
 	return s.err
 }

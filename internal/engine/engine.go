@@ -15,6 +15,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/agentos/agentos/identity"
 	"github.com/agentos/agentos/internal/control"
 	"github.com/agentos/agentos/internal/kernel"
@@ -58,18 +60,19 @@ type Binder func(*journal.Definition) (*Binding, error)
 
 // An Engine drives tasks in this process.
 type Engine struct {
-	store     journal.Store
-	home      string          // the state folder, which holds the stages
-	cluster   journal.Cluster // the store, if it is one
-	node      journal.Node
-	bind      Binder
-	limits    Limits
-	bus       bus
-	scheduler *scheduler.Scheduler
-	orphans   orphans
-	backlog   atomic.Pointer[backlog]
-	turns     chan struct{} // has an entry for each that is taken
-	signer    atomic.Pointer[identity.Signer]
+	store      journal.Store
+	home       string          // the state folder, which holds the stages
+	cluster    journal.Cluster // the store, if it is one
+	node       journal.Node
+	complaints rate.Sometimes
+	bind       Binder
+	limits     Limits
+	bus        bus
+	scheduler  *scheduler.Scheduler
+	orphans    orphans
+	backlog    atomic.Pointer[backlog]
+	turns      chan struct{} // has an entry for each that is taken
+	signer     atomic.Pointer[identity.Signer]
 	// Stream carries the deltas of model calls. It can be replaced before the engine is used.
 	Stream stream.Stream
 

@@ -30,11 +30,14 @@ func (w *worker) probe(p kernel.Probe) {
 			return w.flush() // before the stage is put back
 		}
 	}
-	w.launch(&flight{cause: w.last(), precious: true}, time.Now().Add(p.Contract.Timeout+grace), func(ctx context.Context) record {
+	w.launch(&flight{cause: w.last(), precious: true}, time.Now().Add(p.Contract.Timeout+2*grace), func(ctx context.Context) record {
 		var over, happened bool
 		lingers := stray != nil && !isClosed(stray)
 		err := protect(func() (err error) {
-			over = (t.Stop == nil || t.Stop(ctx, call)) && w.near(p.ID) || time.Now().After(p.Deadline)
+			near, late := w.near(p.ID), time.Now().After(p.Deadline)
+			if over = (t.Stop == nil || t.Stop(ctx, call)) && near || late; late && !near {
+				time.Sleep(time.Until(p.Deadline.Add(grace))) // for its machine to end it, whose clock may differ
+			}
 			if t.Probe != nil {
 				happened, err = t.Probe(ctx, call)
 			}

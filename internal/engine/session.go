@@ -29,6 +29,7 @@ type session struct {
 	tally  tally
 	// offered is set once a node that serves may claim the task, and accepted once an offer from the cluster waits on that.
 	offered, accepted atomic.Bool
+	claimed           bool // it has had a worker
 
 	// These are final once done is closed.
 	task journal.Task
@@ -82,15 +83,16 @@ func (e *Engine) discharge(s *session, err error) bool {
 		return false
 	}
 	wake := s.task.Until
-	if errors.Is(err, errStore) || err != nil && e.serving.Load() > 0 && s.offered.Load() && !errors.Is(err, ErrElsewhere) && !errors.Is(err, journal.ErrNotFound) { // no other node would take it from a live one
+	if errors.Is(err, errStore) || err != nil && e.serving.Load() > 0 && s.offered.Load() && (s.claimed || s.task.State != journal.Ready) && !errors.Is(err, journal.ErrNotFound) {
+		// No other node would take it from a live one.
 		wake = time.Now().Add(retryAfter)
-	} else if err != nil || e.scheduler.Holds(s.id) || (e.working.Load() > 0 || e.dealt(s.task)) && time.Until(wake) > time.Minute { // Work finds that one in the store
+	} else if err != nil || !e.MayRun(s.task) || e.scheduler.Holds(s.id) || (e.working.Load() > 0 || e.dealt(s.task)) && time.Until(wake) > time.Minute { // Work finds that one in the store
 		wake = time.Time{}
 	}
 	if !wake.IsZero() && !e.closed.Load() {
 		e.timers[s.id] = time.AfterFunc(time.Until(wake), func() { e.wake(s.id) })
 	}
-	if root := e.sessions[s.task.Run]; err != nil && root != nil && root != s && len(root.failed) == 0 {
+	if root := e.sessions[s.task.Run]; err != nil && root != nil && root != s && len(root.failed) == 0 && !e.dealt(s.task) { // that one is offered again
 		root.failed <- err
 	}
 	s.unseat()
@@ -107,6 +109,7 @@ func (e *Engine) attend(s *session, w *worker) {
 	for {
 		err := protect(func() error {
 			if w != nil {
+				s.claimed = true
 				defer s.unseat()
 				return w.loop()
 			}
@@ -139,9 +142,11 @@ func (e *Engine) acquire(ctx context.Context, s *session) (w *worker, err error)
 	case <-s.news:
 	default:
 	}
-	if s.task, err = e.store.Task(ctx, s.id); err != nil {
+	t, err := e.store.Task(ctx, s.id)
+	if err != nil {
 		return nil, err
 	}
+	s.task = t
 	if !e.MayRun(s.task) || e.dealt(s.task) && !s.offered.Load() {
 		return nil, nil
 	}

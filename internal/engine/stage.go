@@ -144,6 +144,9 @@ func (w *worker) refresh(c kernel.Refresh) {
 // errOvertaken stops a landing before it starts, because an outside event came first.
 var errOvertaken = errors.New("overtaken")
 
+// errAway stops a landing that only another host can make.
+var errAway = errors.New("away from its repository")
+
 // landEdits applies the task's edits: all of them, or none.
 func (w *worker) landEdits(c kernel.Land) error {
 	ctx, ws := context.Background(), w.Workspace(w.program.Stage)
@@ -168,6 +171,8 @@ func (w *worker) landEdits(c kernel.Land) error {
 	case c.Branch != "" && !c.Started:
 		_, err = w.commit(journal.CommitStarted{Stage: w.kernel.Stage.Snapshot})
 		return err
+	case c.Branch != "" && w.cluster != nil && w.task.Place.Host != w.node.Host:
+		return errAway
 	case c.Branch != "":
 		var base []journal.Edit
 		if base, err = Edits(w.kernel.Stage.Base, w.blob); err == nil {

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -125,7 +126,10 @@ func (w *worker) loop() error {
 		case kernel.Memorise:
 			err = w.memorise(c)
 		case kernel.Land:
-			err = w.landEdits(c)
+			if err = w.landEdits(c); errors.Is(err, errAway) {
+				w.release()
+				released, err = w.commit(journal.TaskParked{State: journal.Ready, Reason: "goes to commit its changes"})
+			}
 		case kernel.Wait:
 			w.leaveQueue() // it has nothing to start, so a slot would stand idle
 			err = w.wait(false)

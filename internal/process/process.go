@@ -49,6 +49,8 @@ type Command struct {
 	Files []*os.File
 	// Scratch is a folder to remove if this process dies before Run returns.
 	Scratch string
+	// Deadline, if set, is that of Run's context. The tree ends within 3 s of it even if this process is frozen.
+	Deadline time.Time
 	// Start, if set, stands in for [exec.Cmd.Start]. The program runs only after it has returned.
 	Start func(*exec.Cmd) error
 }

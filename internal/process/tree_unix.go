@@ -20,9 +20,11 @@ const gate = `read -r _ <&3 && unset PWD OLDPWD && exec "$@" 3<&-`
 
 // guard kills the group $1, and then all that bear the mark $2, and removes the
 // folder $3, once its input ends. Only this process holds the other end, so that
-// is when this process dies.
-const guard = `read -r _; kill -s KILL -- "-$1"` + killMarked + `
-[ -z "$3" ] || { chmod -R u+rwx "$3"; rm -rf "$3"; }`
+// is when this process dies. It also does so after $4 seconds, if that is given.
+const guard = `[ -z "$4" ] || { trap : USR1; (sleep "$4" && kill -s USR1 $$) & }
+read -r _; kill -s KILL -- "-$1"` + killMarked + `
+[ -z "$3" ] || { chmod -R u+rwx "$3"; rm -rf "$3"; }
+kill -s KILL 0`
 
 // A tree is a program in a session of its own, where the terminal cannot reach
 // it, and all its descendants.
@@ -50,7 +52,7 @@ func start(cmd *exec.Cmd, c Command) (*tree, error) {
 	}
 
 	t := &tree{leader: cmd.Process.Pid, mark: newMark(cmd.Process.Pid, c.Key)}
-	if err = t.startGuard(c.Scratch); err != nil {
+	if err = t.startGuard(c); err != nil {
 		release.Close()
 		_ = cmd.Wait() // the gate fails, having run nothing
 		return nil, err
@@ -59,8 +61,12 @@ func start(cmd *exec.Cmd, c Command) (*tree, error) {
 	return t, nil
 }
 
-func (t *tree) startGuard(scratch string) error {
-	t.guard = exec.Command(shell, "-c", guard, "agentos-guard", strconv.Itoa(t.leader), t.mark.String(), scratch)
+func (t *tree) startGuard(c Command) error {
+	var seconds string
+	if !c.Deadline.IsZero() { // past the grace that this process would give it
+		seconds = strconv.Itoa(int(max(0, time.Until(c.Deadline)+2*grace+time.Second) / time.Second))
+	}
+	t.guard = exec.Command(shell, "-c", guard, "agentos-guard", strconv.Itoa(t.leader), t.mark.String(), c.Scratch, seconds)
 	t.guard.Dir = "/"
 	t.guard.Env = []string{"PATH=/usr/bin:/bin:" + os.Getenv("PATH")}
 	t.guard.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
@@ -83,7 +89,7 @@ func (t *tree) terminate() {
 
 func (t *tree) kill() {
 	await(context.Background(), patience, func() bool { return !t.signal(syscall.SIGKILL) })
-	_ = t.guard.Process.Kill()
+	_ = syscall.Kill(-t.guard.Process.Pid, syscall.SIGKILL)
 	_ = t.guard.Wait()
 }
 

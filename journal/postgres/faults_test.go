@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -213,26 +214,30 @@ func TestAJobThatWasFetchedButNeverArrivedIsReplaced(t *testing.T) {
 	}
 }
 
-func TestUrgentTasksAndDueTimersAreOfferedInOrder(t *testing.T) {
+func TestAFullNodeIsStillOfferedUrgentTasksAndDueTimers(t *testing.T) {
 	t.Parallel()
 	s := open(t, testenv.Postgres(t))
-	for _, p := range []journal.Priority{journal.Housekeeping, journal.Batch, journal.Interactive} {
-		check(t, s.Append(t.Context(), appending(string(p), 0, journal.TaskCreated{Priority: p})))
+	for id, created := range map[string]journal.TaskCreated{
+		"batch": {Priority: journal.Batch}, "batch too": {Priority: journal.Batch}, "urgent": {},
+		"labelled": {Place: journal.Place{Label: "gpu"}}, "theirs": {Origin: "another"}, "stray": {Origin: "another", Place: journal.Place{Host: "here"}},
+	} {
+		check(t, s.Append(t.Context(), appending(id, 0, created)))
 	}
-	check(t, s.Append(t.Context(), appending("theirs", 0, journal.TaskCreated{Origin: "another"})))
-	check(t, s.Append(t.Context(), appending("labelled", 0, journal.TaskCreated{Place: journal.Place{Label: "gpu"}})))
 	until := time.Now().Add(2 * time.Second)
 	check(t, s.Append(t.Context(), appending("timer", 0, journal.TaskCreated{Priority: journal.Housekeeping}, journal.TaskClaimed{}, journal.TaskParked{State: journal.Blocked, Until: until})))
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	var offered []string
-	_ = s.Serve(ctx, journal.Node{Slots: 1}, func(task string) error { // it ends by the cancel
-		if offered = append(offered, task); task == "timer" && !time.Now().Before(until) {
+	offered := make(chan string, 8)
+	_ = s.Serve(ctx, journal.Node{Host: "here", Slots: 1}, func(task string) error { // it ends by the cancel
+		if offered <- strings.TrimSuffix(task, " too"); task == "timer" && time.Now().Before(until) {
+			t.Error("the timer is early")
+		} else if len(offered) == 4 {
 			cancel()
 		}
+		<-ctx.Done()
 		return nil
 	})
-	if got := strings.Join(offered, " "); got != "interactive batch housekeeping timer" {
+	if got := slices.Sorted(slices.Values([]string{<-offered, <-offered, <-offered, <-offered})); !slices.Equal(got, []string{"batch", "stray", "timer", "urgent"}) {
 		t.Error(got)
 	}
 }

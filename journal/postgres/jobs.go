@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -21,6 +22,10 @@ import (
 type job struct {
 	Task string    `json:"task"`
 	Due  time.Time `json:"due,omitzero"`
+	// These are the task's, for a node that would adopt it.
+	Origin string `json:"origin,omitzero"`
+	Host   string `json:"host,omitzero"`
+	Label  string `json:"label,omitzero"`
 }
 
 func (job) Kind() string { return "drive" }
@@ -30,16 +35,26 @@ func wakes(before, t *journal.Task) bool {
 	return t.State == journal.Ready && before.State != journal.Ready || t.OnlyEnds() && !before.OnlyEnds() || !t.Until.IsZero() && !t.Until.Equal(before.Until)
 }
 
+// priorities have a queue each, so that a node which is full of one still hears of a higher, and gives way to it.
+// Tasks that take no slot have another, or workflows could fill a node while their steps wait.
+var priorities = []journal.Priority{journal.Interactive, journal.Batch, journal.Housekeeping}
+
+const slotless = "slotless"
+
 func jobFor(t *journal.Task) river.InsertManyParams {
-	urgency := max(0, slices.Index([]journal.Priority{journal.Interactive, journal.Batch, journal.Housekeeping}, t.Priority))
-	queue := queueFor(t.Origin, t.Needs(), t.Workflow || t.OnlyEnds())
-	return river.InsertManyParams{Args: job{t.ID, t.Until}, InsertOpts: &river.InsertOpts{Queue: queue, Priority: 1 + urgency, ScheduledAt: t.Until}}
+	class, needs := cmp.Or(t.Priority, journal.Interactive), t.Needs()
+	if t.Workflow || t.OnlyEnds() {
+		class = slotless
+	}
+	return river.InsertManyParams{
+		Args:       job{t.ID, t.Until, t.Origin, t.Place.Host, needs.Label},
+		InsertOpts: &river.InsertOpts{Queue: queueFor(t.Origin, needs, class), ScheduledAt: t.Until},
+	}
 }
 
-// queueFor names the queue of the tasks that the same nodes can run. Those that take no slot have their
-// own, or workflows could fill a node while their steps wait.
-func queueFor(origin string, needs journal.Needs, slotless bool) string {
-	return journal.NewBlob(fmt.Appendf(nil, "%q %q %q %t", origin, needs.Host, needs.Label, slotless)).Hash
+// queueFor names the queue of the tasks that the same nodes can run.
+func queueFor(origin string, needs journal.Needs, class journal.Priority) string {
+	return string(class) + "_" + journal.NewBlob(fmt.Appendf(nil, "%q %q %q", origin, needs.Host, needs.Label)).Hash
 }
 
 // again is how soon a task that a node could not drive is offered again.
@@ -87,8 +102,10 @@ func (s *Store) Serve(ctx context.Context, n journal.Node, drive func(task strin
 	config.JobTimeout, config.CompletedJobRetentionPeriod = -1, time.Minute
 	river.AddWorker(config.Workers, d)
 	for _, needs := range n.Meets() {
-		config.Queues[queueFor(n.Origin, needs, false)] = river.QueueConfig{MaxWorkers: min(n.Slots, river.QueueNumWorkersMax)}
-		config.Queues[queueFor(n.Origin, needs, true)] = river.QueueConfig{MaxWorkers: river.QueueNumWorkersMax}
+		config.Queues[queueFor(n.Origin, needs, slotless)] = river.QueueConfig{MaxWorkers: river.QueueNumWorkersMax}
+		for _, p := range priorities {
+			config.Queues[queueFor(n.Origin, needs, p)] = river.QueueConfig{MaxWorkers: min(n.Slots, river.QueueNumWorkersMax)}
+		}
 	}
 	client, err := river.NewClient(riverpgxv5.New(s.pool), config)
 	if err != nil {
@@ -105,12 +122,15 @@ func (s *Store) Serve(ctx context.Context, n journal.Node, drive func(task strin
 	defer s.member.node.Store(nil)
 	_ = s.beat(ctx, n.Worker) // or else the next one shows it
 	defer s.member.queued.Store(0)
+	var adopted sync.WaitGroup
+	defer adopted.Wait()
 	for tick, round := time.Tick(beatEvery), 0; ; round++ {
 		select {
 		case <-client.Stopped():
 			return ctx.Err()
 		case <-tick:
 			s.tend(ctx, d, round)
+			s.adopt(ctx, n, d, &adopted)
 		}
 	}
 }
@@ -133,6 +153,25 @@ func (s *Store) tend(ctx context.Context, d *driver, round int) {
 		_, _ = s.pool.Exec(ctx, `DELETE FROM river_job WHERE state = 'available' AND scheduled_at < now() - interval '1 hour'
 			AND NOT EXISTS (SELECT FROM tasks t WHERE t.id = args ->> 'task' AND t.state = ANY ($1))`, journal.Unfinished)
 	}
+}
+
+// adopt works the jobs that began on a node's host, from config files that no node has. Each is put off meanwhile, and so comes again if this fails.
+func (s *Store) adopt(ctx context.Context, n journal.Node, d *driver, wg *sync.WaitGroup) {
+	rows, _ := s.pool.Query(ctx, `UPDATE river_job SET scheduled_at = now() + interval '5 seconds' WHERE id IN (SELECT id FROM river_job
+			WHERE state = 'available' AND scheduled_at <= now() AND args ->> 'host' = $1 AND coalesce(args ->> 'label' = ANY ($2), args ->> 'label' IS NULL)
+			AND args ->> 'origin' NOT IN (SELECT coalesce(node::json ->> 'origin', '') FROM workers) LIMIT 1000 FOR UPDATE SKIP LOCKED)
+		RETURNING id, args ->> 'task'`, n.Host, n.Labels) // after an error there are none
+	var id int64
+	var task string
+	_, _ = pgx.ForEachRow(rows, []any{&id, &task}, func() error {
+		id, task := id, task
+		wg.Go(func() {
+			if d.drive(task) == nil {
+				_, _ = s.jobs.JobDelete(ctx, id) // or else it comes again, and does nothing
+			}
+		})
+		return nil
+	})
 }
 
 // Queued implements [journal.Cluster].

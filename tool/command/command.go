@@ -159,6 +159,9 @@ func (c Config) probe(ctx context.Context, call tool.Call) (happened bool, err e
 }
 
 func (c Config) launch(ctx context.Context, p process.Command, call tool.Call) error {
+	if len(c.Probe) > 0 { // whose "no" counts once the deadline has passed
+		p.Deadline, _ = ctx.Deadline()
+	}
 	if c.Identity {
 		if call.Token == nil {
 			return errors.New("the command needs an identity token, and the call has none")
