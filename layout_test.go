@@ -21,7 +21,7 @@ var layers = []struct {
 	packages string
 	pure     bool
 }{
-	{packages: "cmd/agentos bench/peer bench/serve"},
+	{packages: "cmd/agentos bench/peer bench/serve bench/soak internal/release bench/wide"},
 	{packages: "internal/cli"},
 	{packages: "internal/server"},
 	{packages: "internal/server/console internal/server/mcp internal/server/a2a internal/server/agui internal/server/acp internal/server/chat"},
@@ -44,7 +44,7 @@ var layers = []struct {
 	{packages: "model/* sandbox/* knowledge/* journal/* stream/postgres stream/redis stream/streamtest"}, // drivers
 	{packages: "internal/postgres internal/transfer"},
 	{packages: "identity model/internal/* sandbox/internal/* knowledge/internal/* internal/dsn journal/internal/* internal/ignore internal/process internal/sqlite internal/yamlfile"},
-	{packages: "stream/internal/relay internal/disk"},
+	{packages: "stream/internal/relay internal/disk internal/version"},
 	{packages: "stream/memory"},
 	{packages: "internal/kernel", pure: true},
 	{packages: "internal/control internal/paging", pure: true},

@@ -9,6 +9,7 @@ import (
 
 	sdk "github.com/coder/acp-go-sdk"
 
+	"github.com/agentos/agentos/internal/version"
 	"github.com/agentos/agentos/model"
 	"github.com/agentos/agentos/tool"
 )
@@ -103,6 +104,7 @@ func (p *program) proceed(ctx context.Context, prompt string, grant bool) (grant
 func (p *program) begin(ctx context.Context, o order) error {
 	hello, err := sdk.SendRequest[sdk.InitializeResponse](p.conn, ctx, sdk.AgentMethodInitialize, sdk.InitializeRequest{
 		ProtocolVersion:    sdk.ProtocolVersionNumber,
+		ClientInfo:         &sdk.Implementation{Name: "agentos", Version: version.Current()},
 		ClientCapabilities: sdk.ClientCapabilities{Fs: sdk.FileSystemCapabilities{ReadTextFile: true, WriteTextFile: true}},
 	})
 	if err != nil {

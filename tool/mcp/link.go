@@ -9,6 +9,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/agentos/agentos/internal/version"
 	"github.com/agentos/agentos/tool"
 )
 
@@ -168,7 +169,7 @@ func (s *set) open(l *link) (session *sdk.ClientSession, err error) {
 	ctx, cancel := context.WithTimeout(s.life, s.config.patience())
 	defer cancel()
 	// With no capabilities, a server cannot ask for our model, our user or our folders.
-	client := sdk.NewClient(&sdk.Implementation{Name: "agentos", Version: "1"},
+	client := sdk.NewClient(&sdk.Implementation{Name: "agentos", Version: version.Current()},
 		&sdk.ClientOptions{Capabilities: &sdk.ClientCapabilities{}})
 	var d delivery
 	ctx = context.WithValue(ctx, deliveryKey{}, &d)

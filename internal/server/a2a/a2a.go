@@ -25,6 +25,7 @@ import (
 	"github.com/agentos/agentos"
 	"github.com/agentos/agentos/internal/api"
 	"github.com/agentos/agentos/internal/server/web"
+	"github.com/agentos/agentos/internal/version"
 	"github.com/agentos/agentos/journal"
 	"github.com/agentos/agentos/model"
 	outside "github.com/agentos/agentos/outside/a2a"
@@ -60,7 +61,7 @@ func (s *Service) card(w http.ResponseWriter, r *http.Request) {
 		description += " A message's metadata.vars must give: " + strings.Join(o.Vars, ", ") + "."
 	}
 	card := a2a.AgentCard{
-		Name: o.Name, Description: description, Version: "1",
+		Name: o.Name, Description: description, Version: version.Current(),
 		SupportedInterfaces: []*a2a.AgentInterface{a2a.NewAgentInterface(web.Base(r.Context())+"/a2a/"+url.PathEscape(o.Name), a2a.TransportProtocolJSONRPC)},
 		Capabilities: a2a.AgentCapabilities{Streaming: true, PushNotifications: true, Extensions: []a2a.AgentExtension{
 			{URI: outside.Idempotent, Description: "A message that is sent again under its id does nothing new."},

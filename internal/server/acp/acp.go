@@ -20,6 +20,7 @@ import (
 
 	"github.com/agentos/agentos"
 	"github.com/agentos/agentos/internal/api"
+	"github.com/agentos/agentos/internal/version"
 	"github.com/agentos/agentos/journal"
 )
 
@@ -72,6 +73,7 @@ type folder struct {
 func (s *server) Initialize(context.Context, sdk.InitializeRequest) (sdk.InitializeResponse, error) {
 	return sdk.InitializeResponse{
 		ProtocolVersion: sdk.ProtocolVersionNumber,
+		AgentInfo:       &sdk.Implementation{Name: "agentos", Version: version.Current()},
 		AgentCapabilities: sdk.AgentCapabilities{
 			LoadSession:         true,
 			PromptCapabilities:  sdk.PromptCapabilities{Image: true, EmbeddedContext: true},

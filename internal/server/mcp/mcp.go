@@ -15,6 +15,7 @@ import (
 
 	"github.com/agentos/agentos"
 	"github.com/agentos/agentos/internal/api"
+	"github.com/agentos/agentos/internal/version"
 )
 
 // maxMessage leaves room for the longest input and its escapes.
@@ -30,7 +31,7 @@ type server struct {
 }
 
 func newServer(c api.Client) *server {
-	s := &server{client: c, sdk: sdk.NewServer(&sdk.Implementation{Name: "agentos", Version: "1"}, &sdk.ServerOptions{
+	s := &server{client: c, sdk: sdk.NewServer(&sdk.Implementation{Name: "agentos", Version: version.Current()}, &sdk.ServerOptions{
 		Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{ListChanged: true}},
 	})}
 	s.addControls()
