@@ -20,6 +20,7 @@ import (
 	"github.com/agentos/agentos/internal/api"
 	"github.com/agentos/agentos/internal/improve"
 	"github.com/agentos/agentos/internal/trigger"
+	"github.com/agentos/agentos/internal/version"
 	"github.com/agentos/agentos/internal/view"
 	"github.com/agentos/agentos/tool"
 )
@@ -92,6 +93,7 @@ func (a *app) root() *cobra.Command {
 		Long: `Run LLM agents that survive crashes and wait for people.
 
 Exit status: 0 done, 1 failed or cancelled, 2 bad usage or config, 3 waiting for a person.`,
+		Version:          version.Current(),
 		SilenceErrors:    true,
 		SilenceUsage:     true,
 		PersistentPreRun: func(*cobra.Command, []string) { a.parsed = true },
@@ -116,6 +118,7 @@ Exit status: 0 done, 1 failed or cancelled, 2 bad usage or config, 3 waiting for
 	group("Serve", a.serveCommand(), a.mcpCommand(), a.acpCommand(), a.tokenCommand(), a.backupCommand(), a.restoreCommand(), a.migrateCommand())
 	group("Improve", a.whyCommand(), a.replayCommand(), a.forkCommand(), a.compareCommand(), a.exportCommand(), a.importCommand(), a.evalCommand(), a.improveCommand())
 	group("Govern", a.policyCommand(), a.stopCommand(), a.identityCommand(), a.auditCommand(), a.forgetCommand())
+	a.complete(root)
 	return root
 }
 
@@ -194,10 +197,15 @@ func (a *app) load(l config.Loader) (cfg agentos.Config, err error) {
 // remote returns the address of the server that commands go to, if there is one.
 func (a *app) remote() string { return cmp.Or(a.server, os.Getenv("AGENTOS_SERVER")) }
 
+// client reaches the server that [app.remote] names.
+func (a *app) client() api.Client {
+	return api.Client{URL: a.remote(), Token: strings.TrimSpace(os.Getenv("AGENTOS_TOKEN"))}
+}
+
 // reach runs fn on the server, if there is one, and otherwise on the config that load returns.
 func (a *app) reach(ctx context.Context, load func() (agentos.Config, error), fn func(api.Client) error) error {
 	if a.remote() != "" {
-		return fn(api.Client{URL: a.remote(), Token: strings.TrimSpace(os.Getenv("AGENTOS_TOKEN"))})
+		return fn(a.client())
 	}
 	cfg, err := load()
 	if err != nil {
