@@ -18,6 +18,17 @@ import (
 	"github.com/agentos/agentos/model"
 )
 
+type (
+	// An Action is [Allow], [Ask] or [Deny].
+	Action = control.Action
+	// Facts are what a policy decides on.
+	Facts = control.Call
+	// A Trial is what one rule makes of the facts.
+	Trial = control.Trial
+	// A PolicyDecision is an action and the reason for it.
+	PolicyDecision = control.Decision
+)
+
 // An Explanation is one decision of a policy: its facts, the rules that were tried and its outcome.
 type Explanation struct {
 	// Task, Seq and Time name the event that records it, if it was a real one.
@@ -25,12 +36,12 @@ type Explanation struct {
 	Seq  int64     `json:"seq,omitzero"`
 	Time time.Time `json:"time,omitzero"`
 	// Request is the one that it opened.
-	Request  string           `json:"request,omitzero"`
-	Facts    control.Call     `json:"facts"`
-	Trials   []control.Trial  `json:"rules"`
-	Decision control.Decision `json:"decision"`
+	Request  string         `json:"request,omitzero"`
+	Facts    Facts          `json:"facts"`
+	Trials   []Trial        `json:"rules"`
+	Decision PolicyDecision `json:"decision"`
 	// Now is what a draft would decide on the same facts.
-	Now *control.Decision `json:"now,omitzero"`
+	Now *PolicyDecision `json:"now,omitzero"`
 }
 
 // Changed reports whether the decision would now go another way.

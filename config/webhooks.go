@@ -35,6 +35,13 @@ type Webhook struct {
 	Vars               map[string]expr.Template
 }
 
+type (
+	// An Expr is a webhook's condition, compiled.
+	Expr = expr.Expr
+	// A Template is a webhook's text, with its expressions compiled.
+	Template = expr.Template
+)
+
 // Delivery returns the values for a webhook's expressions.
 func Delivery(body []byte, headers map[string]string) expr.Values {
 	return expr.Values{"input": string(body), "body": expr.Decode(body), "headers": headers}
