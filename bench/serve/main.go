@@ -18,7 +18,7 @@ import (
 var (
 	binary   = flag.String("agentos", "agentos", "the `binary` to measure")
 	dir      = flag.String("dir", "", "a `folder` on a real disk, where seeded journals stay for the next time")
-	only     = flag.String("only", "flight,restart,parked,forget", "the `parts` to run")
+	only     = flag.String("only", "startup,flight,restart,parked,forget", "the `parts` to run")
 	database = flag.String("database", "", "the `URL` of a PostgreSQL, in which the parts scaling, pickup and takeover make databases")
 	parked   = flag.Int("parked", 1_000_000, "how many parked tasks to compare with 1,000")
 
@@ -32,7 +32,7 @@ func main() {
 	*dir = must(filepath.Abs(*dir))
 	check(os.MkdirAll(*dir, 0o700))
 	parts := map[string]func(){
-		"flight": inFlight, "restart": restarts, "parked": whileParked, "forget": whileForgetting,
+		"startup": startUp, "flight": inFlight, "restart": restarts, "parked": whileParked, "forget": whileForgetting,
 		"scaling": scaling, "pickup": pickUp, "takeover": takeover,
 	}
 	for name := range strings.SplitSeq(*only, ",") {
