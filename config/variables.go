@@ -10,11 +10,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"sort"
 	"strconv"
 	"strings"
-
-	"github.com/joho/godotenv"
 
 	"github.com/agentos/agentos/internal/yamlfile"
 )
@@ -50,10 +47,9 @@ func readVariables(dir string) (variables, error) {
 	if err != nil {
 		return variables{}, err
 	}
-	values, err := godotenv.Unmarshal(text)
+	values, err := parseDotenv(text)
 	if err != nil {
-		// The library's error quotes the rest of the file, secrets included.
-		return variables{}, fmt.Errorf("%s:%d: write NAME=value, with any quotes closed", path, brokenLine(text))
+		return variables{}, fmt.Errorf("%s:%w", path, err)
 	}
 	return environment(values), nil
 }
@@ -79,15 +75,6 @@ func (v variables) first(names ...string) string {
 		}
 	}
 	return ""
-}
-
-// brokenLine returns a line at which a .env file stops parsing.
-func brokenLine(text string) int {
-	lines := strings.SplitAfter(text, "\n")
-	return 1 + sort.Search(len(lines)-1, func(i int) bool {
-		_, err := godotenv.Unmarshal(strings.Join(lines[:i+1], ""))
-		return err != nil
-	})
 }
 
 // expand replaces the references in text, and tells used of each variable's value.
