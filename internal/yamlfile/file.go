@@ -13,6 +13,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/goccy/go-yaml"
+	"github.com/goccy/go-yaml/lexer"
 	"github.com/goccy/go-yaml/parser"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -109,7 +110,11 @@ func (f *File) errorAt(line int, path []string, err error) error {
 
 // parse returns errors that start with a line number.
 func parse(text string) (*node, error) {
-	file, err := parser.ParseBytes([]byte(text), 0)
+	tokens := lexer.Tokenize(text)
+	if err := checkBounds(tokens); err != nil {
+		return nil, err
+	}
+	file, err := parser.Parse(tokens, 0)
 	if syntax, ok := errors.AsType[yaml.Error](err); ok && syntax.GetToken() != nil {
 		return nil, fmt.Errorf("%d: %s (check the indentation, which takes spaces, and quote text that holds : # { or [)",
 			syntax.GetToken().Position.Line, syntax.GetMessage())

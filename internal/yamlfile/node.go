@@ -7,13 +7,13 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/goccy/go-yaml/ast"
+	"github.com/goccy/go-yaml/token"
 )
 
 // Aliases can multiply a small file, so the tree is bounded as well.
 const (
 	maxNodes = 1 << 20
 	maxBytes = 16 * MaxSize
-	maxDepth = 100
 )
 
 // A node is a JSON value that remembers its line and the order of its keys.
@@ -88,7 +88,7 @@ func (b *builder) build(yaml ast.Node, depth int) (*node, error) {
 	}
 	n := &node{line: yaml.GetToken().Position.Line, kind: '"', text: yaml.GetToken().Value}
 	if b.nodes++; depth > maxDepth {
-		return nil, fmt.Errorf("%d: nested more than %d deep", n.line, maxDepth)
+		return nil, tooDeep(n.line)
 	}
 	switch v := yaml.(type) {
 	case *ast.MappingNode:
@@ -123,14 +123,15 @@ func (b *builder) build(yaml ast.Node, depth int) (*node, error) {
 	}
 	// A number keeps its spelling, so 1.10 can still be read as the text that it
 	// may be. One that JSON would not accept, such as 007, is text.
-	if v := jsontext.Value(n.text); isNumber(yaml) && v.Kind() == '0' && v.IsValid() {
+	if v := jsontext.Value(n.text); isPlain(yaml) && v.Kind() == '0' && v.IsValid() {
 		n.kind = 0
 	}
 	return n, nil
 }
 
-func isNumber(yaml ast.Node) bool {
-	return yaml.Type() == ast.IntegerType || yaml.Type() == ast.FloatType
+// isPlain includes text without quotes, since the library takes 1e6, or a long integer, for that.
+func isPlain(yaml ast.Node) bool {
+	return yaml.Type() == ast.IntegerType || yaml.Type() == ast.FloatType || yaml.Type() == ast.StringType && yaml.GetToken().Type == token.StringType
 }
 
 func (b *builder) object(line int, pairs []*ast.MappingValueNode, depth int) (*node, error) {
@@ -170,7 +171,7 @@ func (b *builder) alias(line int, name string) (*node, error) {
 	}
 	n := b.clone(anchor)
 	if b.nodes > maxNodes || b.bytes > maxBytes {
-		return nil, fmt.Errorf("%d: aliases make the file too large", line)
+		return nil, fmt.Errorf("%d: aliases make the file too large: the limit is %d values, or %d MiB", line, maxNodes, maxBytes>>20)
 	}
 	return n, nil
 }
