@@ -31,6 +31,8 @@ func (f *file) modelSpec(name string) (modelSpec, error) {
 	}
 	if strings.Contains(name, "/") {
 		return shortModel(name)
+	} else if len(f.Models) == 0 {
+		return modelSpec{}, fmt.Errorf("unknown model %q: write it as provider/name, such as openai/gpt-4o or ollama/qwen3", name)
 	}
 	return modelSpec{}, fmt.Errorf("unknown model %q: %s (or write provider/name)", name, hint(name, f.Models))
 }

@@ -85,12 +85,21 @@ func (a *app) complain(err error) {
 	a.err.printf("%s %s\n", a.err.paint(red, "agentos:"), view.Plain(strings.TrimSpace(err.Error())))
 }
 
+// synonyms are what other programs call these commands.
+var synonyms = map[string][]string{
+	"init": {"new", "setup"}, "check": {"validate", "lint", "agents"}, "run": {"start", "exec", "ask", "code"}, "resume": {"continue", "retry"},
+	"cancel": {"kill"}, "reject": {"deny"}, "ps": {"list", "ls", "status", "runs"}, "show": {"inspect", "describe", "status"},
+	"usage": {"cost"}, "serve": {"server", "console", "ui"}, "forget": {"rm", "delete"},
+}
+
 func (a *app) root() *cobra.Command {
 	cobra.EnableCommandSorting = false
 	root := &cobra.Command{
 		Use:   "agentos",
 		Short: "Run LLM agents that survive crashes and wait for people",
 		Long: `Run LLM agents that survive crashes and wait for people.
+
+To begin, try "agentos demo", which needs no key, and then "agentos init".
 
 Exit status: 0 done, 1 failed or cancelled, 2 bad usage or config, 3 waiting for a person.`,
 		Version:          version.Current(),
@@ -107,7 +116,7 @@ Exit status: 0 done, 1 failed or cancelled, 2 bad usage or config, 3 waiting for
 	group := func(title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
 		for _, c := range commands {
-			c.GroupID = title
+			c.GroupID, c.SuggestFor = title, synonyms[c.Name()]
 			root.AddCommand(c)
 		}
 	}
@@ -118,6 +127,9 @@ Exit status: 0 done, 1 failed or cancelled, 2 bad usage or config, 3 waiting for
 	group("Serve", a.serveCommand(), a.mcpCommand(), a.acpCommand(), a.tokenCommand(), a.backupCommand(), a.restoreCommand(), a.migrateCommand())
 	group("Improve", a.whyCommand(), a.replayCommand(), a.forkCommand(), a.compareCommand(), a.exportCommand(), a.importCommand(), a.evalCommand(), a.improveCommand())
 	group("Govern", a.policyCommand(), a.stopCommand(), a.identityCommand(), a.auditCommand(), a.forgetCommand())
+	root.AddCommand(&cobra.Command{Use: "version", Hidden: true, Args: takes(0, 0), Run: func(*cobra.Command, []string) {
+		a.out.printf("agentos version %s\n", root.Version)
+	}})
 	a.complete(root)
 	return root
 }

@@ -98,7 +98,10 @@ func (a *app) runCommand() *cobra.Command {
 		Use:   "run NAME [PROMPT]",
 		Short: "Run an agent or a workflow until it ends or waits",
 		Long:  "Run an agent or a workflow until it ends or waits. Piped stdin is added to the prompt.",
-		Args:  takes(1, -1),
+		Example: `  agentos run ask "why does the build fail?"   # built in, and only reads
+  agentos run code "fix it"                    # built in, and edits a private copy
+  agentos run assistant "hello"                # one from agentos.yaml; "agentos check" lists them`,
+		Args: takes(1, -1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if cmd.Flags().Changed("key") && key == "" {
 				return misuse("--key is empty, so it would not keep the run from being repeated")
