@@ -88,8 +88,8 @@ func (a *app) complain(err error) {
 // synonyms are what other programs call these commands.
 var synonyms = map[string][]string{
 	"init": {"new", "setup"}, "check": {"validate", "lint", "agents"}, "run": {"start", "exec", "ask", "code"}, "resume": {"continue", "retry"},
-	"cancel": {"kill"}, "reject": {"deny"}, "ps": {"list", "ls", "status", "runs"}, "show": {"inspect", "describe", "status"},
-	"usage": {"cost"}, "serve": {"server", "console", "ui"}, "forget": {"rm", "delete"},
+	"cancel": {"kill"}, "reject": {"deny"}, "ps": {"list", "status", "runs"}, "show": {"inspect", "describe", "status"},
+	"usage": {"cost"}, "serve": {"console", "ui"}, "forget": {"rm", "delete"},
 }
 
 func (a *app) root() *cobra.Command {
