@@ -1,10 +1,14 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
+	"encoding/hex"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -54,12 +58,26 @@ func (w Workspace) Branch(ctx context.Context, branch, id, message string, edits
 	}
 	err = s.locked(ctx, "land", func() error {
 		g, ref := git{dir: s.Dir}, "refs/heads/"+branch
+		common, err := g.run(ctx, "rev-parse", "--path-format=absolute", "--git-common-dir")
+		if err != nil {
+			return cmp.Or(w.CheckBranch(ctx, branch), err)
+		}
+		repo, err := os.OpenRoot(common)
+		if err != nil {
+			return err
+		}
+		defer repo.Close()
+		// git syncs the files that it writes, but not the folders that it renames them into.
+		syncRef := func() error { return syncAbove(repo, ref, "reftable/tables.list") }
+		if err := g.finishUpdate(ctx, repo, ref, id); err != nil {
+			return err
+		}
 		tip, _ := g.run(ctx, "rev-parse", "-q", "--verify", ref+"^{commit}") // it fails for a new branch
 		parent := tip
 		if tip == "" {
 			parent, _ = g.run(ctx, "rev-parse", "-q", "--verify", "HEAD^{commit}") // and in a new repository
 		} else if commit, err = g.find(ctx, tip, id); err != nil || commit != "" {
-			return err
+			return cmp.Or(err, syncRef())
 		}
 		if err := w.CheckBranch(ctx, branch); err != nil {
 			return err
@@ -77,13 +95,46 @@ func (w Workspace) Branch(ctx context.Context, branch, id, message string, edits
 		if commit, err = g.commit(ctx, tree, parent, strings.TrimSpace(message), id); err != nil {
 			return err
 		}
+		if err := g.syncObjects(ctx, repo, commit); err != nil {
+			return err
+		}
 		_, err = g.run(ctx, "-c", "core.fsync=all", "update-ref", ref, commit, tip)
-		return err
+		return cmp.Or(err, syncRef())
 	})
 	if err != nil {
 		return "", err
 	}
 	return commit, nil
+}
+
+// finishUpdate takes the last step of a task's update to a ref, if a crash has left its commit in git's lock.
+func (g git) finishUpdate(ctx context.Context, repo *os.Root, ref, id string) error {
+	text, _ := repo.ReadFile(ref + ".lock") // there is usually none
+	held := strings.TrimSpace(string(text))
+	if _, err := hex.DecodeString(held); err != nil || held == "" {
+		return nil //nolint:nilerr // git will say whose way the lock is in
+	}
+	if own, _ := g.find(ctx, held, id); own != held { // it fails for what is no commit
+		return nil
+	}
+	lock, err := repo.OpenFile(ref+".lock", os.O_WRONLY, 0)
+	if err == nil {
+		err = errors.Join(lock.Sync(), lock.Close(), repo.Rename(ref+".lock", ref))
+	}
+	if errors.Is(err, fs.ErrNotExist) { // git outlived the crash, and has finished
+		return nil
+	}
+	return err
+}
+
+// syncObjects makes the names of a commit's new objects durable.
+func (g git) syncObjects(ctx context.Context, repo *os.Root, commit string) error {
+	out, err := g.run(ctx, "rev-list", "--objects", "--no-object-names", commit+"^!", "--")
+	var names []string
+	for object := range strings.FieldsSeq(out) {
+		names = append(names, path.Join("objects", object[:2], object[2:]))
+	}
+	return cmp.Or(err, syncAbove(repo, names...))
 }
 
 // find returns the commit that a task has made already, if any.

@@ -327,20 +327,29 @@ func (l *landing) write(temp string, e journal.Edit) error {
 
 // sync makes the folders above some edits durable.
 func (l *landing) sync(edits []journal.Edit) error {
+	names := make([]string, len(edits))
+	for i, e := range edits {
+		names[i] = e.Path
+	}
+	return syncAbove(l.root, names...)
+}
+
+// syncAbove makes durable those of the folders above some names that exist.
+func syncAbove(root *os.Root, names ...string) error {
 	if runtime.GOOS == "windows" { // it cannot sync a folder
 		return nil
 	}
 	dirs := map[string]bool{".": true}
-	for _, e := range edits {
-		for dir := range parents(e.Path) {
+	for _, name := range names {
+		for dir := range parents(name) {
 			dirs[dir] = true
 		}
 	}
 	for dir := range dirs {
-		if info, err := l.root.Lstat(dir); err != nil || !info.IsDir() {
+		if info, err := root.Lstat(dir); err != nil || !info.IsDir() {
 			continue
 		}
-		f, err := l.root.Open(dir)
+		f, err := root.Open(dir)
 		if err != nil {
 			return err
 		}

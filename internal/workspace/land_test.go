@@ -175,6 +175,14 @@ func TestBranch(t *testing.T) {
 	again, err := branch("t10", edits)
 	w.must(err)
 	same(t, again, commit)
+	// A crash can leave the update in git's lock. Only the task that made it may finish it.
+	tip := w.sh(w.Dir, "tip=$(git rev-parse agent/fix); git rev-parse $tip^ >.git/refs/heads/agent/fix; echo $tip | tee .git/refs/heads/agent/fix.lock")
+	if _, err := branch("t3", w.edits(nil, files{"other": "o"})); err == nil {
+		t.Error("another task's lock was taken")
+	}
+	again, err = branch("t1", w.edits(nil, files{"more": "m"}))
+	w.must(err)
+	same(t, again+"\n", tip)
 	_, err = branch("t2", w.edits(files{"a": "1\n2\n3\n4\n5\n6\n"}, files{"a": "1\n2\n3\n4\n5\nsix\n", "z/under": "u"}))
 	w.conflicts(err, "a", "z/under")
 	same(t, w.sh(w.Dir, state), was)
