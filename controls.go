@@ -177,12 +177,14 @@ func (c *catalogue) priced(a *definedAgent, own, above bool, voters []string) er
 	return nil
 }
 
-// sweepEvery is how often a process that starts or drives runs looks for some past their retention.
+// sweepEvery is how often a process that starts or drives runs looks for some past their retention,
+// unless a tenth of that is less.
 const sweepEvery = time.Hour
 
 type sweeper struct {
 	mu   sync.Mutex
 	next time.Time
+	busy bool
 	wg   sync.WaitGroup
 	err  error
 }
@@ -192,19 +194,19 @@ func (rt *Runtime) sweep() {
 	s := &rt.sweeper
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if time.Now().Before(s.next) {
+	if s.busy || time.Now().Before(s.next) {
 		return
 	}
 	controls, problem := rt.catalogue().governor.snapshot()
 	if problem != nil || controls.Retention == 0 {
 		return
 	}
-	s.next = time.Now().Add(sweepEvery)
+	s.busy, s.next = true, time.Now().Add(min(sweepEvery, controls.Retention/10))
 	s.wg.Go(func() {
 		err := rt.expire(context.Background(), rt.catalogue().cfg.Origin.File, controls.Retention)
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.err = err
+		s.busy, s.err = false, err
 	})
 }
 

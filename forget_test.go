@@ -126,6 +126,23 @@ func TestAThreadIsOldOnlyOnceAllOfItIs(t *testing.T) {
 	})
 }
 
+func TestAShortRetentionHoldsInAProcessThatLasts(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cfg := with()
+		cfg.Home, cfg.Retention = t.TempDir(), time.Minute
+		cfg.Agents[0].Model = modelFunc(func([]model.Message) (model.Reply, error) { return say("done") })
+		rt := must(agentos.Open(t.Context(), cfg))
+		defer rt.Close()
+		for range 3 {
+			must(must(rt.Start(t.Context(), "a", "go")).Wait(t.Context()))
+			time.Sleep(2 * cfg.Retention)
+			if left := must(rt.Runs(t.Context(), journal.Filter{})); len(left) != 1 {
+				t.Errorf("%d runs are left, want the latest", len(left))
+			}
+		}
+	})
+}
+
 func TestRetentionTakesOnlyItsOwnConfigsRuns(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		cfg := with()
