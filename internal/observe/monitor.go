@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"runtime"
 	"sync"
 	"time"
 
@@ -27,7 +28,7 @@ type Monitor struct {
 	all                                         []*metric
 	tasks, ended, duration, queued, escalations *metric
 	calls, latency, tokens, cost, unpriced      *metric
-	tools, hits                                 *metric
+	tools, hits, goroutines                     *metric
 }
 
 // NewMonitor returns one that reads nothing until it is run or asked.
@@ -49,6 +50,7 @@ func NewMonitor(ctx context.Context, store journal.Store, log *slog.Logger) (_ *
 	m.unpriced = add("unpriced_calls_total", "counter", "Calls whose cost is unknown.", "model")
 	m.hits = add("cache_hits_total", "counter", "Model calls that read the prompt cache, and subtasks whose output was reused.", "cache")
 	m.tools = add("tool_calls_total", "counter", "Results of tool calls.", "tool", "outcome")
+	m.goroutines = add("goroutines", "gauge", "Goroutines of this process.")
 	m.query = journal.FeedQuery{AllOrigins: true, Span: page, Types: names(
 		journal.TaskCreated{}, journal.TaskParked{}, journal.TaskClaimed{}, journal.TaskEnded{}, journal.TimerFired{}, journal.ApprovalAnswered{}, journal.ResumeRequested{},
 		journal.ModelRequested{}, journal.ModelReplied{}, journal.ModelFailed{}, journal.ModelInterrupted{}, journal.ModelVoted{}, journal.ContextSwapped{},
@@ -88,6 +90,7 @@ func (m *Monitor) Metrics(ctx context.Context) (text []byte, _ error) {
 	for _, state := range journal.Unfinished {
 		m.tasks.of(string(state)).sum = float64(counts[state])
 	}
+	m.goroutines.of().sum = float64(runtime.NumGoroutine())
 	for _, metric := range m.all {
 		text = metric.appendTo(text)
 	}

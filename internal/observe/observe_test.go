@@ -266,6 +266,9 @@ func TestMetricsAndLogs(t *testing.T) {
 			t.Errorf("%s is %v, want %v", name, got["agentos_"+name], want)
 		}
 	}
+	if got["agentos_goroutines"] < 1 {
+		t.Errorf("no goroutine is counted in %s", text)
+	}
 	if lines := log.String(); strings.Contains(lines, "secret") || strings.Count(lines, TraceID("a")) != 2 ||
 		!strings.Contains(lines, `"level":"WARN","msg":"run waits","run":"b","agent":"b","trace_id":"`+TraceID("b")+`","state":"escalated"`) {
 		t.Errorf("the log is %.1000s", lines)
