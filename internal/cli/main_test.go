@@ -60,15 +60,19 @@ func read(path string) string {
 	return string(data)
 }
 
-// runs reads those in a database, or else in a state folder.
-func runs(home, database string) ([]agentos.Status, error) {
+// openState opens a database, or else a state folder.
+func openState(home, database string) (*agentos.Runtime, error) {
 	cfg := agentos.Config{Home: home}
 	if database != "" {
 		cfg.Cluster.Open = func(ctx context.Context, home string) (journal.Cluster, error) {
 			return postgres.Open(ctx, database, home)
 		}
 	}
-	rt, err := agentos.Open(context.Background(), cfg)
+	return agentos.Open(context.Background(), cfg)
+}
+
+func runs(home, database string) ([]agentos.Status, error) {
+	rt, err := openState(home, database)
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,11 @@
+- {system: You refund., calls: [{tool: refund, args: {order: 7}}]}
+- {system: You refund., calls: [{tool: refund, args: {order: 8}}]}
+- {system: You refund., text: Refunded both.}
+- {input: Raise the price., calls: [{tool: write_file, args: {path: price.txt, content: "4\n"}}]}
+- {input: Write the notes., calls: [{tool: write_file, args: {path: notes.txt, content: "Tea is new.\n"}}]}
+- {system: You edit., text: Written.}
+- {system: You remember., calls: [{tool: remember, args: {path: agent/drink, text: The customer drinks oolong.}}]}
+- {system: You remember., text: Noted.}
+- {system: You remember., expect: Thank you., text: You are welcome.}
+- {system: You remember., expect: What do they drink, calls: [{tool: recall, args: {query: customer drinks}}]}
+- {system: You remember., expect: oolong, text: Oolong.}
