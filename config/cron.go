@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -10,11 +11,23 @@ import (
 	"github.com/robfig/cron/v3"
 )
 
-var (
-	// Crontab also writes Sunday as 7, which the library refuses.
-	toSunday = regexp.MustCompile(`\b([0-6])-7(,|$)`)
-	sunday   = regexp.MustCompile(`(^|,)7\b`)
-)
+var toSeven = regexp.MustCompile(`^(?:([0-7])-)?7(?:/([1-9]))?$`)
+
+// withoutSeven spells out the weekdays that end at 7: crontab's other Sunday, which the library refuses.
+func withoutSeven(weekdays string) string {
+	var days []string
+	for item := range strings.SplitSeq(weekdays, ",") {
+		m := toSeven.FindStringSubmatch(item)
+		if m == nil {
+			days = append(days, item)
+			continue
+		}
+		for day := cmp.Or(m[1], "7")[0] - '0'; day <= 7; day += cmp.Or(m[2], "1")[0] - '0' {
+			days = append(days, fmt.Sprint(day%7))
+		}
+	}
+	return strings.Join(days, ",")
+}
 
 // parseCron reads a crontab's five fields, or a name such as @daily. The result knows no zone.
 func parseCron(text string) (cron.Schedule, error) {
@@ -22,7 +35,7 @@ func parseCron(text string) (cron.Schedule, error) {
 	if strings.Contains(text, "=") || strings.Contains(text, "@every") {
 		return nil, errors.New(`write five fields, such as "0 2 * * *", and any zone under timezone`)
 	} else if len(fields) == 5 {
-		fields[4] = sunday.ReplaceAllString(toSunday.ReplaceAllString(fields[4], "$1-6,0$2"), "${1}0")
+		fields[4] = withoutSeven(fields[4])
 	}
 	parsed, err := cron.ParseStandard(strings.Join(fields, " "))
 	if err != nil {
