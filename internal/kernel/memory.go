@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/agentos/agentos/journal"
 	"github.com/agentos/agentos/knowledge"
 	"github.com/agentos/agentos/tool"
@@ -106,8 +108,9 @@ func (k *Kernel) grounded(text string) (cited int, err error) {
 	return cited, nil
 }
 
+// loosely drops what a model does not copy: case, spacing, ligatures and how an accent is stored.
 func loosely(text string) string {
-	return strings.Join(strings.Fields(strings.ToLower(strings.ReplaceAll(text, "’", "'"))), " ")
+	return strings.Join(strings.Fields(strings.ToLower(strings.ReplaceAll(norm.NFKC.String(text), "’", "'"))), " ")
 }
 
 // ground returns what an answer's lack of evidence leads to, if anything.
