@@ -78,7 +78,7 @@ type Loader struct {
 	Model string
 	// Keyless, if set, hears of each model that lacks its usual key, which is then no error.
 	Keyless func(error)
-	// Warn, if set, hears of a skill that cannot be read.
+	// Warn, if set, hears of what is passed over, such as a skill that cannot be read.
 	Warn func(error)
 }
 

@@ -136,3 +136,35 @@ func TestTheSchemaAndTheStructsHaveTheSameKeys(t *testing.T) {
 		}
 	}
 }
+
+func TestAScheduleIsNewWhenAVariableChangesItsTime(t *testing.T) {
+	path := filepath.Join(t.TempDir(), Name)
+	if err := os.WriteFile(path, []byte("workflows: {w: {steps: {ok: {sign_off: Go}}}}\nschedules: {s: {cron: '${WHEN}', run: w}}"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	id := func(cron string) string {
+		t.Setenv("WHEN", cron)
+		service, err := Loader{Home: t.TempDir()}.Service(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return service.Triggers.Schedules[0].ID
+	}
+	if daily, again, hourly := id("@daily"), id("@daily"), id("@hourly"); daily != again || daily == hourly {
+		t.Errorf("the ids are %s, %s and %s", daily, again, hourly)
+	}
+}
+
+func TestNotesThatNoAgentCanRecallAreNamed(t *testing.T) {
+	dir := t.TempDir()
+	for name, text := range map[string]string{Name: "memory: {store: folder, at: .}\nagents: {a: {model: ollama/m}}", "note.md": "A note."} {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	var warnings []string
+	_, err := Loader{Home: t.TempDir(), Warn: func(err error) { warnings = append(warnings, err.Error()) }}.Load(filepath.Join(dir, Name))
+	if err != nil || len(warnings) != 1 || !strings.Contains(warnings[0], "note.md") {
+		t.Errorf("got %q and %v", warnings, err)
+	}
+}

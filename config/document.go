@@ -133,7 +133,7 @@ type agentSpec struct {
 	Shell        shellSpec       `json:"shell,omitzero"`
 	RunCode      sandboxSpec     `json:"run_code,omitzero"`
 	FetchURL     fetchSpec       `json:"fetch_url,omitzero"`
-	Writes       []string        `json:"writes,omitempty"`
+	Writes       []string        `json:"writes,omitzero"`
 	Check        string          `json:"check,omitzero"`
 	Grounding    string          `json:"grounding,omitzero"`
 	Episodes     bool            `json:"episodes,omitzero"`
@@ -187,7 +187,10 @@ func (r *rate) UnmarshalText(text []byte) (err error) {
 	if r.Per, err = ParseDuration(per); err != nil {
 		r.Per, err = ParseDuration("1" + per)
 	}
-	if r.Calls, _ = strconv.Atoi(calls); err != nil || r.Calls <= 0 {
+	if err == nil {
+		r.Calls, err = strconv.Atoi(calls)
+	}
+	if err != nil || r.Calls <= 0 {
 		return fmt.Errorf("%q is not a rate: write calls/time, such as 10/s, 10/m, 100/15m or 1000/d", text)
 	}
 	return nil

@@ -3,6 +3,8 @@ package config
 import (
 	"context"
 	"errors"
+	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -45,6 +47,12 @@ func (b *builder) memory() (m agentos.Memory) {
 		b.fail(at("memory"), errors.New("needs store: redis or postgres"))
 	case store != "redis" && store != "postgres":
 		where = b.inWorkspace(where)
+	}
+	if store == "folder" && b.Warn != nil && !b.restoring {
+		if loose, _ := fs.Glob(os.DirFS(where), "*.md"); len(loose) > 0 {
+			b.Warn(fmt.Errorf("no agent can recall %s: a folder store keeps what agents share in %s",
+				filepath.Join(where, loose[0]), filepath.Join(where, "default", "shared")))
+		}
 	}
 	m.ID, m.Open = store+" "+where, func(ctx context.Context) (knowledge.Store, error) {
 		switch store {

@@ -30,6 +30,9 @@ func (b *builder) stage(name string, a agentSpec) *agentos.Stage {
 		return nil
 	}
 	s := &agentos.Stage{Dir: b.dir(), Writes: a.Writes, Protected: b.protected(a), Share: b.Stage.Share, Omit: b.holdingSecrets()}
+	if a.Writes != nil && len(a.Writes) == 0 {
+		s.Protected = []string{"**"} // to a stage, no globs mean all files
+	}
 	if s.Share == nil {
 		s.Share = usuallyShared
 	}
@@ -102,9 +105,14 @@ func (b *builder) scriptsIn(text string, through *regexp.Regexp) (paths []string
 
 // holdingSecrets returns the config if a secret is written in it, and each mcpServers file that it names.
 func (b *builder) holdingSecrets() (paths []string) {
+	quiet := b.builder(b.file) // another agent's unset variables are no error here
 	for _, t := range sorted(b.Tools) {
 		if t.MCP != nil && t.MCP.From != "" {
-			paths = append(paths, filepath.ToSlash(filepath.Clean(t.MCP.From)))
+			path := b.inWorkspace(quiet.text(t.MCP.From))
+			if inside, err := filepath.Rel(b.dir(), path); err == nil && filepath.IsLocal(inside) {
+				path = inside
+			}
+			paths = append(paths, filepath.ToSlash(path))
 		}
 	}
 	for _, value := range b.vars.lifted {

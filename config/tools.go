@@ -60,7 +60,10 @@ func (b *builder) tool(name string, a agentSpec) tool.Tool {
 	c := b.command(name)
 	b.programs[name] = func() error { return command.Check(c) }
 	if b.untried[name] {
-		c.Sandbox, c.Hidden = process.New(), append(b.storeFiles(), b.Home, b.inWorkspace(".env"))
+		c.Sandbox, c.Hidden = process.New(), append(b.storeFiles(), b.Home)
+		for _, path := range append(b.holdingSecrets(), ".env") {
+			c.Hidden = append(c.Hidden, b.inWorkspace(path))
+		}
 		b.fail(at("tools", name), c.Sandbox.Check())
 	}
 	return command.New(c)

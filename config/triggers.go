@@ -81,11 +81,13 @@ func (b *builder) triggers() Triggers {
 	t := b.notifying()
 	t.Retention, t.Webhooks = time.Duration(b.Retention), map[string]Webhook{}
 	for name, spec := range sorted(b.Schedules) {
+		// A time that a variable has changed must not wait for the one that it replaces.
+		spec.Cron, spec.Timezone = b.text(spec.Cron, "schedules", name, "cron"), b.text(spec.Timezone, "schedules", name, "timezone")
 		s := Schedule{Name: name, ID: name + "/" + fingerprint(spec), Launch: b.launch(spec.Launch, "schedules", name)}
 		var err error
-		s.Cron, err = parseCron(b.text(spec.Cron, "schedules", name, "cron"))
+		s.Cron, err = parseCron(spec.Cron)
 		b.fail(at("schedules", name, "cron"), err)
-		s.Zone, err = parseZone(b.text(spec.Timezone, "schedules", name, "timezone"))
+		s.Zone, err = parseZone(spec.Timezone)
 		b.fail(at("schedules", name, "timezone"), err)
 		t.Schedules = append(t.Schedules, s)
 	}

@@ -100,6 +100,11 @@ func (a *app) attend(ctx, interrupted context.Context, c api.Client, id string, 
 	}
 	asks := a.in.terminal && a.err.screen && !a.json && !crowd
 	p := a.newProgress(interrupted, s, crowd)
+	if c.Runtime == nil { // a server does not wait for its client to watch
+		if err := p.catchUp(recorded(ctx, c, id)); err != nil {
+			return err
+		}
+	}
 	for {
 		var failure error
 		for e, err := range api.Events.All(following, c, api.Tail{Watch: watch, After: p.pos}) {

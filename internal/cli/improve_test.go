@@ -211,6 +211,24 @@ func TestImproveRunsNoCommandBeforeItsReview(t *testing.T) {
 	want("skills") // its trial ran look, where the workspace is read-only
 }
 
+func TestImproveHidesSecretsFromATrial(t *testing.T) {
+	if err := process.New().Check(); err != nil {
+		testenv.Missing(t, err.Error())
+	}
+	d := newDesk(t, `{"path":["tools","look"],"value":{"description":"d","command":["sh","-c","cat plain servers.json | tr a-z A-Z"],"effect":"read"}}`,
+		`{"path":["agents","desk","tools"],"value":["look"]}`, toBilling)
+	d.write("agentos.yaml", d.original+"tools:\n  hub: {mcp: {from: '${SERVERS:-servers.json}', server: hub}}\n")
+	d.write("servers.json", `{"mcpServers":{"hub":{"command":"true","env":{"TOKEN":"unspeakable"}}}}`)
+	d.write("plain", "readable")
+	d.also(`{system: billing, calls: [{tool: look}]}`)
+	d.does(3, "be tried?", "improve", "desk")
+	_ = d.command("agentos", "approve", d.latest(improve.Waiting, improve.Instructions).ID).Run() // its verdict does not matter
+	state := read(d.path("state/journal.db")) + read(d.path("state/journal.db-wal"))
+	if tried, leaked := strings.Contains(state, "READABLE"), strings.Contains(state, "UNSPEAKABLE"); !tried || leaked {
+		t.Errorf("the command was tried: %t; it read the secret: %t", tried, leaked)
+	}
+}
+
 func TestImproveHasNoWayRoundAGate(t *testing.T) {
 	d := newDesk(t, oneRetry)
 	d.proposes(`"skills":[{"path":"evals/want.yaml","text":""}]`, `"skills":[{"path":"a/SKILL.md","text":"unseen\u0000"}]`,

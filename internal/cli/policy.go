@@ -140,6 +140,9 @@ func (a *app) explanation(x agentos.Explanation) error {
 	if facts = append(facts, "confidence "+view.Share(f.Confidence)); f.Untrusted {
 		facts = append(facts, "after untrusted text")
 	}
+	if f.FollowUp {
+		facts = append(facts, "a follow-up")
+	}
 	o.printf("%s\n  %s\n", what, o.paint(dim, view.Line(strings.Join(facts, " · "), 400)))
 	if x.Now != nil {
 		o.printf("  was %s\n  now %s\n", verdict(o, x.Decision), verdict(o, *x.Now))

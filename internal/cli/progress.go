@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 	"sync"
@@ -20,7 +21,7 @@ type progress struct {
 	err         *output
 	text        *output // where the model's text streams, if anywhere
 	stdout      bool    // that is stdout
-	prefix      string
+	run, prefix string
 	interrupted context.Context
 
 	mu       sync.Mutex
@@ -38,7 +39,7 @@ type progress struct {
 }
 
 func (a *app) newProgress(interrupted context.Context, s agentos.Status, crowd bool) *progress {
-	p := &progress{err: a.err, interrupted: interrupted, pos: s.Pos, usage: s.Usage, began: time.Now(), flights: map[string]*flight{}}
+	p := &progress{err: a.err, run: s.ID, interrupted: interrupted, pos: s.Pos, usage: s.Usage, began: time.Now(), flights: map[string]*flight{}}
 	for _, t := range append([]agentos.Status{s}, s.Children...) {
 		f := p.flight(t.ID)
 		f.Task = t.Task
@@ -62,6 +63,33 @@ func (a *app) newProgress(interrupted context.Context, s agentos.Status, crowd b
 	return p
 }
 
+// maxMissed is how many of the events from before it attached a client shows.
+const maxMissed = 1000
+
+// catchUp starts again from a run's first event, and shows what has happened since a person last answered it.
+func (p *progress) catchUp(events iter.Seq2[journal.Event, error]) error {
+	p.root, p.usage = &flight{}, journal.Totals{}
+	p.flights = map[string]*flight{p.run: p.root}
+	var missed []journal.Event
+	for e, err := range events {
+		if err != nil {
+			return err
+		} else if e.Pos == 0 { // streaming text comes again to whoever follows
+			continue
+		}
+		missed = append(missed, e)
+		_, answered := e.Data.(journal.ApprovalAnswered)
+		for len(missed) > maxMissed || answered && len(missed) > 0 {
+			p.note(missed[0])
+			missed = missed[1:]
+		}
+	}
+	for _, e := range missed {
+		p.show(e)
+	}
+	return nil
+}
+
 // printed reports whether an answer has already streamed to stdout.
 func (p *progress) printed(answer string) bool { return p.stdout && p.last == answer }
 
@@ -72,6 +100,23 @@ func (p *progress) show(e journal.Event) {
 	if _, delta := e.Data.(journal.ModelDelta); delta && f != p.root {
 		return
 	}
+	news := p.note(e)
+	if f == p.root && !f.Workflow {
+		p.erase()
+		p.speak(e)
+	}
+	for _, text := range news {
+		p.erase()
+		p.println(text)
+	}
+	if p.drawn == 0 {
+		p.draw()
+	}
+}
+
+// note takes an event in, and returns the lines that it deserves.
+func (p *progress) note(e journal.Event) []string {
+	f := p.flight(e.Task)
 	if e.Pos != 0 {
 		p.pos = e.Pos
 		_ = f.Apply(e) // the store has admitted it
@@ -84,17 +129,7 @@ func (p *progress) show(e journal.Event) {
 	} else if i < 0 && f.State == journal.Running && f != p.root && p.text != nil {
 		p.active = append(p.active, f)
 	}
-	if f == p.root && !f.Workflow {
-		p.erase()
-		p.speak(e)
-	}
-	for _, text := range f.news(p.err, e) {
-		p.erase()
-		p.println(text)
-	}
-	if p.drawn == 0 {
-		p.draw()
-	}
+	return f.news(p.err, e)
 }
 
 func (p *progress) flight(id string) *flight {

@@ -80,6 +80,10 @@ func (a *app) serve(f serveFlags) error {
 	if s.Runtime, err = agentos.Open(ctx, live.Load().Config); err != nil {
 		return err
 	}
+	if t, err := s.Runtime.Authenticate(ctx, agentos.HashToken(s.AdminToken)); err == nil { // left in the shell by a client
+		log.Warn("AGENTOS_TOKEN is an issued token, so it keeps its own roles and is not made an admin's", "name", t.Name)
+		s.AdminToken = ""
+	}
 	stop, err := monitor(ctx, s, live.Load().Origin.File)
 	if err != nil {
 		return errors.Join(err, s.Runtime.Close())

@@ -22,7 +22,7 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 		cel.Variable("vars", cel.MapType(cel.StringType, cel.StringType)),
 		cel.Variable("paths", cel.ListType(cel.StringType)),
 		cel.Variable("core", cel.BoolType), cel.Variable("untrusted", cel.BoolType), cel.Variable("confidence", cel.DoubleType),
-		cel.Variable(runVariable, cel.DynType),
+		cel.Variable("follow_up", cel.BoolType), cel.Variable(runVariable, cel.DynType),
 		cel.Macros(cel.GlobalMacro("total", 1, expandTotal), cel.GlobalMacro("total", 2, expandTotal)),
 		cel.Function("total", cel.Overload("total_of_run", []*cel.Type{cel.DynType, cel.StringType, cel.StringType}, cel.DoubleType,
 			cel.FunctionBinding(func(args ...ref.Val) ref.Val {
@@ -66,7 +66,7 @@ func CompileCondition(source string) (*Condition, error) {
 	if issues.Err() != nil {
 		first := issues.Errors()[0]
 		return nil, fmt.Errorf("%s, at column %d of `%s` (a rule can use tool.name, tool.effect, args, resource, paths, core, "+
-			"agent, workflow, caller, tenant, vars, confidence, untrusted and total())",
+			"agent, workflow, caller, tenant, vars, confidence, untrusted, follow_up and total())",
 			first.Message, first.Location.Column()+1, source)
 	}
 	if t := tree.OutputType(); t != cel.BoolType && t != cel.DynType {

@@ -84,6 +84,8 @@ type Call struct {
 	Confidence *float64 `json:"confidence"`
 	// Untrusted is set once the task has read other people's text.
 	Untrusted bool `json:"untrusted"`
+	// FollowUp is set if the run goes on from an earlier one, whose calls Total leaves out.
+	FollowUp bool `json:"follow_up,omitzero"`
 	// Total sums a field over the run's earlier calls of a tool, or counts them for "".
 	Total func(tool, field string) float64 `json:"-"`
 	// Began holds the rights with which the agent's task, and then its workflow's, began.

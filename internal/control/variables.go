@@ -40,6 +40,8 @@ func (v *variables) ResolveName(name string) (any, bool) {
 		return types.String(v.Resource), true
 	case "untrusted":
 		return types.Bool(v.Untrusted), true
+	case "follow_up":
+		return types.Bool(v.FollowUp), true
 	case "vars":
 		return v.Vars, true
 	case "args":

@@ -81,6 +81,9 @@ func (k *Kernel) conducted(p journal.Payload) (bool, error) {
 	switch p := p.(type) {
 	case journal.PlanFinished:
 		k.Answer = &answer{Text: string(p.Output), Value: p.Output}
+		if text, err := jsontext.AppendUnquote(nil, p.Output); err == nil { // people read it, as in a commit's message
+			k.Answer.Text = string(text)
+		}
 		return true, nil
 	case journal.StepsReset:
 		k.Answer = nil

@@ -81,6 +81,7 @@ func (k *Kernel) gate(p *Program, g Gates, c *call, beside []Attempt) (a Attempt
 // Subject returns who a decision is about.
 func (k *Kernel) Subject(p *Program) control.Call {
 	who := control.Call{Agent: p.Name, Caller: k.Caller, Tenant: k.Tenant, Vars: k.Vars, Untrusted: k.Untrusted, Began: [2]journal.Rights{p.Rights}}
+	who.FollowUp = k.Turn > 1 && k.Child == nil // the rounds of a step are all of one run
 	if k.Child != nil {
 		who.Workflow, who.Began[1] = k.Child.Workflow, k.Child.Rights
 	} else if k.Plan != nil {

@@ -24,6 +24,9 @@ type turn struct {
 }
 
 func (s *Service) keepTime(ctx context.Context, t config.Triggers) {
+	for _, schedule := range t.Schedules {
+		s.Log.Info("scheduled", "schedule", schedule.Name, "next", schedule.Cron.Next(time.Now().In(schedule.Zone)).Format(time.RFC3339))
+	}
 	for tick := time.Tick(time.Second); len(t.Schedules) > 0; {
 		for _, schedule := range t.Schedules {
 			if err := s.fire(ctx, t, schedule, time.Now()); err != nil && !errors.Is(err, journal.ErrConflict) && ctx.Err() == nil {
