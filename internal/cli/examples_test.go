@@ -22,7 +22,7 @@ func TestExamples(t *testing.T) {
 	}
 	const root = "../../examples"
 	examples, err := os.ReadDir(root)
-	if err != nil || len(examples) != len(answers)+1 { // improve_test.go runs the other
+	if err != nil || len(examples) != len(answers)+4 { // improve_test.go and jobs_test.go run the others
 		t.Fatalf("%d examples for %d answers: %v", len(examples), len(answers), err)
 	}
 	for name, want := range answers {

@@ -16,7 +16,7 @@ import (
 )
 
 func (a *app) psCommand() *cobra.Command {
-	var all, watch, onlyNodes bool
+	var all, watch, quiet, onlyNodes bool
 	var search api.Search
 	var limit int
 	cmd := &cobra.Command{
@@ -34,7 +34,7 @@ func (a *app) psCommand() *cobra.Command {
 				if !onlyNodes {
 					runs, err = allRuns(ctx, c, search, limit)
 				}
-				if err == nil && (onlyNodes || !a.json) {
+				if err == nil && (onlyNodes || !a.json && !quiet) {
 					nodes, err = api.Nodes.Call(ctx, c, api.Nothing{})
 				}
 				if err != nil {
@@ -45,7 +45,7 @@ func (a *app) psCommand() *cobra.Command {
 				}
 				if onlyNodes {
 					err = a.listNodes(nodes)
-				} else if err = a.list(runs, all); len(nodes) > 0 {
+				} else if err = a.list(runs, all, quiet); len(nodes) > 0 {
 					a.out.printf("\n%s", a.nodeTable(nodes))
 				}
 				if len(runs) == limit && limit > 0 {
@@ -59,11 +59,12 @@ func (a *app) psCommand() *cobra.Command {
 	}
 	cmd.Flags().BoolVarP(&all, "all", "a", false, "include ended runs")
 	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "print it again every second")
+	cmd.Flags().BoolVarP(&quiet, "quiet", "q", false, "print only their ids")
 	cmd.Flags().IntVar(&limit, "limit", 1000, "list at most the latest `N`; 0 is all")
 	cmd.Flags().StringVar(&search.Name, "name", "", "only the runs of this `AGENT` or workflow")
 	cmd.Flags().StringVar(&search.Tenant, "tenant", "", "only the runs of this `TENANT`")
 	cmd.Flags().BoolVar(&onlyNodes, "nodes", false, "list only the nodes of the cluster")
-	for _, ofRuns := range []string{"all", "limit", "name", "tenant"} {
+	for _, ofRuns := range []string{"all", "limit", "name", "quiet", "tenant"} {
 		cmd.MarkFlagsMutuallyExclusive("nodes", ofRuns)
 	}
 	return cmd
@@ -82,10 +83,15 @@ func allRuns(ctx context.Context, c api.Client, search api.Search, most int) (ru
 	}
 }
 
-func (a *app) list(runs []agentos.Status, all bool) error {
+func (a *app) list(runs []agentos.Status, all, quiet bool) error {
 	switch {
 	case a.json:
 		return printJSON(a.out, runs)
+	case quiet:
+		for _, s := range runs {
+			a.out.printf("%s\n", s.ID)
+		}
+		return nil
 	case len(runs) == 0 && all:
 		a.err.printf("No runs yet.\n")
 		return nil
