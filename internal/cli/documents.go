@@ -37,6 +37,9 @@ func (a *app) addDocuments(ctx context.Context, k shelf, roots []string, under s
 		w := knowledge.Write{Entry: knowledge.Entry{Path: name, Version: knowledge.AnyVersion, Text: text, Source: file, Untrusted: untrusted}}
 		var old knowledge.Entry
 		if err == nil {
+			err = knowledge.Check([]knowledge.Write{w}) // or it would fail its whole batch
+		}
+		if err == nil {
 			old, err = k.Read(ctx, name)
 		}
 		switch {
