@@ -9,7 +9,7 @@ import (
 )
 
 func FuzzDurationsAndRatesReadBack(f *testing.F) {
-	for _, text := range []string{"1h 30M", "1.5d", "1e300d", "10/m", "100 / 15m", "0/s"} {
+	for _, text := range []string{"1h 30M", "1.5d", "1e300d", "10/m", "100 / 15m", "0/s", "9223372036854775808/s"} {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
