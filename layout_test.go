@@ -54,6 +54,7 @@ var layers = []struct {
 	{packages: "tool stream", pure: true},
 	{packages: "model sandbox knowledge", pure: true},
 	{packages: "internal/schema internal/suggest", pure: true},
+	{packages: "internal/memo", pure: true},
 }
 
 // forTests are imported by tests alone.

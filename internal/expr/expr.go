@@ -18,6 +18,8 @@ import (
 	"cel.dev/cel-go/ext"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/agentos/agentos/internal/memo"
 )
 
 // maxCost bounds the work of one evaluation.
@@ -88,13 +90,15 @@ type Expr struct {
 }
 
 // Compile checks an expression's syntax, names and types.
-func Compile(source string) (*Expr, error) {
+func Compile(source string) (*Expr, error) { return remembered(source) }
+
+var remembered = memo.Of(func(source string) (*Expr, error) {
 	env, err := environment()
 	if err != nil {
 		return nil, err
 	}
 	return compile(env, source)
-}
+})
 
 // CompileOver is [Compile] with other variables, of any type, in place of the usual ones.
 func CompileOver(source string, names ...string) (*Expr, error) {

@@ -14,6 +14,8 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
+
+	"github.com/agentos/agentos/internal/memo"
 )
 
 // maxProblems is how many problems one error lists.
@@ -26,8 +28,12 @@ type Schema struct {
 }
 
 // Compile reads a schema, which may refer only to itself.
-func Compile(text []byte) (*Schema, error) {
-	doc, err := jsonschema.UnmarshalJSON(bytes.NewReader(text))
+func Compile(text []byte) (*Schema, error) { return remembered(string(text)) }
+
+var remembered = memo.Of(compile)
+
+func compile(text string) (*Schema, error) {
+	doc, err := jsonschema.UnmarshalJSON(strings.NewReader(text))
 	if err != nil {
 		return nil, fmt.Errorf("the schema is not JSON: %w", err)
 	}
