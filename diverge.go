@@ -189,8 +189,13 @@ func toolSource(source jsontext.Value, name string) jsontext.Value {
 
 // changedSteps compares one step of two plans or, for "", the plans as wholes.
 func changedSteps(was, is *journal.Plan, name string) string {
-	only := func(p *journal.Plan) []journal.Step {
-		return slices.DeleteFunc(slices.Clone(p.Steps), func(s journal.Step) bool { return s.Name != name })
+	only := func(p *journal.Plan) *journal.Step {
+		for i := range p.Steps {
+			if p.Steps[i].Name == name {
+				return &p.Steps[i]
+			}
+		}
+		return nil
 	}
 	switch {
 	case name == "" && !same(was, is):
