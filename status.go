@@ -36,6 +36,11 @@ func (s Status) Text() string {
 }
 
 func (rt *Runtime) status(ctx context.Context, t journal.Task) (Status, error) {
+	return rt.describe(ctx, t, false)
+}
+
+// describe is status, which if brief leaves out the children's outputs.
+func (rt *Runtime) describe(ctx context.Context, t journal.Task, brief bool) (Status, error) {
 	s := Status{Task: t, Elsewhere: !rt.engine.MayRun(t)}
 	s.Reason = rt.reason(t)
 	if t.State == journal.Running {
@@ -50,7 +55,7 @@ func (rt *Runtime) status(ctx context.Context, t journal.Task) (Status, error) {
 	if t.Spawned == 0 {
 		return s, nil
 	}
-	tasks, err := rt.store.Tasks(ctx, journal.Filter{Run: t.ID})
+	tasks, err := rt.store.Tasks(ctx, journal.Filter{Run: t.ID, Brief: brief})
 	for _, child := range slices.Backward(tasks) {
 		if child.ID != t.ID {
 			orphaned := child.State == journal.Running && s.Orphaned && child.Owner == t.Owner
@@ -74,11 +79,21 @@ func (rt *Runtime) Runs(ctx context.Context, f journal.Filter) ([]Status, error)
 	}
 	runs := make([]Status, len(tasks))
 	for i, t := range tasks {
-		if runs[i], err = rt.status(ctx, t); err != nil {
+		if runs[i], err = rt.describe(ctx, t, f.Brief); err != nil {
 			return nil, err
 		}
 	}
 	return runs, nil
+}
+
+// Count returns how many runs [Runtime.Runs] would list, and reads none of them.
+func (rt *Runtime) Count(ctx context.Context, f journal.Filter) (_ int, err error) {
+	if f.Tenant, err = tenantOf(ctx, f.Tenant); err != nil {
+		return 0, err
+	}
+	f.Roots = true
+	found, err := rt.store.Index(ctx, f, 0)
+	return len(found), err
 }
 
 // Usage sums the ledger.

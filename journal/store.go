@@ -5,7 +5,9 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"strings"
 	"time"
+	"unicode"
 )
 
 // A Store keeps journals and the tables derived from them. It is safe for
@@ -140,6 +142,19 @@ type Filter struct {
 	// Blob selects the roots of the runs that keep a blob; see [Append.Uses].
 	Blob  string
 	Limit int
+	// Brief selects nothing, but leaves out each task's Output, which may be megabytes.
+	Brief bool
+}
+
+// Word returns the longest run of ASCII letters and digits in Text. JSON spells that as it
+// is, so a store can pass over a task whose JSON lacks it, and need not parse that.
+func (f Filter) Word() (longest string) {
+	for word := range strings.FieldsFuncSeq(f.Text, func(r rune) bool { return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
+		if len(word) > len(longest) {
+			longest = word
+		}
+	}
+	return longest[:min(len(longest), 64)] // databases bound the length of a pattern
 }
 
 // A Var is one of the values that a run is started with.

@@ -118,10 +118,12 @@ type Search struct {
 	Key    string          `json:"key,omitzero"`
 	Cursor string          `json:"cursor,omitzero" jsonschema:"The next of the page before."`
 	Limit  int             `json:"limit,omitzero"`
+	Brief  bool            `json:"brief,omitzero" jsonschema:"Leaves each output null."`
+	Count  bool            `json:"count,omitzero" jsonschema:"Asks a list of runs for its total."`
 }
 
 func (s Search) filter() (journal.Filter, error) {
-	f := journal.Filter{States: s.States, Name: s.Name, Tenant: s.Tenant, Origin: s.Origin, Text: s.Text, Thread: s.Thread, Topic: s.Topic, Key: s.Key, Before: s.Cursor, Limit: cmp.Or(s.Limit, usualPage) + 1}
+	f := journal.Filter{States: s.States, Name: s.Name, Tenant: s.Tenant, Origin: s.Origin, Text: s.Text, Thread: s.Thread, Topic: s.Topic, Key: s.Key, Before: s.Cursor, Brief: s.Brief, Limit: cmp.Or(s.Limit, usualPage) + 1}
 	if s.Limit < 0 || s.Limit > MaxPage {
 		return f, Invalid("the field limit is from 1 to %d", MaxPage)
 	}
@@ -135,8 +137,9 @@ func (s Search) filter() (journal.Filter, error) {
 
 // A Page is some runs, newest first.
 type Page struct {
-	Runs []agentos.Status `json:"runs"`
-	Next string           `json:"next,omitzero" jsonschema:"The cursor of the next page, if there is one."`
+	Runs  []agentos.Status `json:"runs"`
+	Next  string           `json:"next,omitzero" jsonschema:"The cursor of the next page, if there is one."`
+	Total int              `json:"total,omitzero" jsonschema:"With count: how many match on all pages, up to 10,000."`
 }
 
 // Runs lists runs.
@@ -146,7 +149,11 @@ var Runs = op("GET /v1/runs", "list runs", View, 0, func(ctx context.Context, rt
 		page.Runs, err = rt.Runs(ctx, f)
 	}
 	if n := f.Limit - 1; err == nil && len(page.Runs) > n {
-		page = Page{page.Runs[:n], page.Runs[n-1].ID}
+		page = Page{Runs: page.Runs[:n], Next: page.Runs[n-1].ID}
+	}
+	if err == nil && in.Count {
+		f.Before, f.Limit = "", MaxPage
+		page.Total, err = rt.Count(ctx, f)
 	}
 	return page, err
 })

@@ -59,6 +59,27 @@ func filters(s *suite) {
 	equal(s, s.ids(journal.Filter{Due: epoch}), "")
 }
 
+func searches(s *suite) {
+	long := strings.Repeat("k", 100)
+	s.is(s.run("a1", journal.TaskCreated{Name: "Refunds", Key: long, Input: `Say "Héllo" to C:\temp, 100%`}), nil)
+	s.is(s.run("b2", journal.TaskCreated{Name: "other", Tenant: "refunds"}), nil)
+	for text, want := range map[string]string{
+		"rEFUND": "a1", "a1 refunds": "a1", `"héllo" TO c:\t`: "a1", "é": "a1", "%": "a1", long: "a1", "B2": "b2",
+		long + "k": "", "_": "", "tenant": "", "refunds a1": "", ".*": "",
+	} {
+		equal(s, text+": "+s.ids(journal.Filter{Text: text}), text+": "+want)
+	}
+}
+
+func brief(s *suite) {
+	s.start("a")
+	s.is(s.add("a", journal.TaskEnded{State: journal.Completed, Output: []byte(`"long"`)}), nil)
+	want := must(s.Tasks(s.Context(), journal.Filter{}))(s)
+	equal(s, string(want[0].Output), `"long"`)
+	want[0].Output = nil
+	equal(s, must(s.Tasks(s.Context(), journal.Filter{Brief: true}))(s), want)
+}
+
 func overview(s *suite) {
 	s.start("a")
 	s.start("b")

@@ -26,7 +26,9 @@ func selecting(f journal.Filter, after int64, order string) (string, []any) {
 		where = append(where, sql)
 	}
 	for _, t := range []struct{ sql, value string }{
-		{"strpos(id, ?) > 0", f.Part}, {"run = (SELECT n FROM tasks WHERE id = ?)", f.Run}, {"name = ?", f.Name}, {"key = ?", f.Key}, {"topic = ?", f.Topic},
+		{"id = ANY (ARRAY(SELECT id FROM tasks WHERE strpos(id, ?) > 0))", f.Part}, // reads only the index of ids
+		{"run = (SELECT n FROM tasks WHERE id = ?)", f.Run}, {"name = ?", f.Name}, {"key = ?", f.Key}, {"topic = ?", f.Topic},
+		{"doc ~* ?", f.Word()},
 		{"strpos(lower(concat_ws(' ', id, name, key, " + parsed("doc") + " ->> 'title', " + parsed("doc") + ` ->> 'reason')), lower(? COLLATE "C")) > 0`, f.Text},
 		{"n < (SELECT n FROM (SELECT n, id FROM tasks UNION ALL SELECT n, id FROM forgotten) known WHERE id = ? LIMIT 1)", f.Before},
 		{"origin = ?", f.Origin}, {"tenant = ?", f.Tenant}, {"n IN (SELECT run FROM uses WHERE hash = ?)", f.Blob},
@@ -35,7 +37,10 @@ func selecting(f journal.Filter, after int64, order string) (string, []any) {
 	} {
 		term(t.value != "", t.sql, t.value)
 	}
-	term(f.Roots, "run = n")
+	// The planner takes "run = n" to hold for one row in 200, and would sort all roots to find
+	// a page of them. So that is said only where the index of a tenant's roots needs it.
+	term(f.Roots && f.Tenant != "", "run = n")
+	term(f.Roots && f.Tenant == "", "(run = n)::int != 0")
 	term(f.Asking, "asking")
 	term(after > 0, "n > ?", after)
 	term(!f.Due.IsZero(), "until <= ?", f.Due.UnixMicro())

@@ -99,7 +99,10 @@ func (s *Store) Census(ctx context.Context) (map[journal.State]int64, error) {
 	return census, err
 }
 
-const selectTasks = "SELECT doc, CASE state WHEN 'completed' THEN (SELECT data FROM events WHERE pos = last) END, last FROM tasks t "
+const (
+	selectTasks = "SELECT doc, CASE state WHEN 'completed' THEN (SELECT data FROM events WHERE pos = last) END, last FROM tasks t "
+	selectBrief = "SELECT doc, NULL, last FROM tasks t "
+)
 
 func scanTask(row pgx.CollectableRow) (journal.Task, error) {
 	var doc, last []byte
@@ -118,7 +121,11 @@ func (s *Store) Task(ctx context.Context, id string) (journal.Task, error) {
 // Tasks implements [journal.Store].
 func (s *Store) Tasks(ctx context.Context, f journal.Filter) ([]journal.Task, error) {
 	sql, args := selecting(f, 0, "DESC")
-	return read(ctx, s, scanTask, selectTasks+"WHERE n IN ("+sql+") ORDER BY n DESC", args...)
+	from := selectTasks
+	if f.Brief {
+		from = selectBrief
+	}
+	return read(ctx, s, scanTask, from+"WHERE n IN ("+sql+") ORDER BY n DESC", args...)
 }
 
 var groupings = map[journal.Grouping]string{

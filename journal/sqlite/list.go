@@ -11,9 +11,6 @@ var everyState = append([]journal.State{journal.Completed, journal.Failed, journ
 
 // newest returns a query for the numbers of the latest tasks that match.
 func newest(f journal.Filter) (string, []any) {
-	if len(f.States) == 0 && !pinned(f) && listIndex(f) != byState {
-		f.States = everyState
-	}
 	sql, args := selecting("n", f, 0)
 	return sql + " ORDER BY n DESC LIMIT ?", append(args, limit(f.Limit))
 }
@@ -21,6 +18,9 @@ func newest(f journal.Filter) (string, []any) {
 // selecting returns a query for the tasks that match after a number, to be ordered by n. It has
 // a part for each state, which SQLite merges, so that a page costs the same however many tasks there are.
 func selecting(columns string, f journal.Filter, after int64) (string, []any) {
+	if len(f.States) == 0 && !pinned(f) && listIndex(f) != byState {
+		f.States = everyState
+	}
 	where, args := matching(f)
 	merged := len(f.States) > 0 && !pinned(f)
 	if f.Tenant != "" {
@@ -53,7 +53,7 @@ func selecting(columns string, f journal.Filter, after int64) (string, []any) {
 
 // pinned reports whether a filter has a field that finds few tasks by an index of its own.
 func pinned(f journal.Filter) bool {
-	return f.Run != "" || f.Key != "" || f.Topic != "" || f.Thread != "" || f.Blob != "" || !f.Due.IsZero() || !f.Ended.IsZero() && f.Origin != ""
+	return f.Part != "" || f.Run != "" || f.Key != "" || f.Topic != "" || f.Thread != "" || f.Blob != "" || !f.Due.IsZero() || !f.Ended.IsZero() && f.Origin != ""
 }
 
 const byState = "tasks_by_state"

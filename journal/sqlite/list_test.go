@@ -2,6 +2,7 @@ package sqlite
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -65,6 +66,22 @@ func TestAPageCostsTheSameHoweverManyTasksThereAre(t *testing.T) {
 	for _, p := range pages {
 		if now := steps(p.Filter, p.want); now > 2*p.steps {
 			t.Errorf("%+v: %d steps with 20 tasks, and %d with 1,000", p.Filter, p.steps, now)
+		}
+	}
+}
+
+func TestAPartOfAnIDIsSoughtAmongTheIDsAlone(t *testing.T) {
+	c := direct(t, open(t, t.TempDir()))
+	for _, f := range []journal.Filter{{Part: "a"}, {Part: "a", Tenant: "t", Roots: true}} {
+		sql, args := newest(f)
+		err := c.Query("EXPLAIN QUERY PLAN "+sql, func(row *sqlite3.Stmt) error {
+			if step := row.ColumnText(3); strings.HasPrefix(step, "SCAN") && !strings.Contains(step, "COVERING INDEX") {
+				t.Errorf("%+v: %s", f, step)
+			}
+			return nil
+		}, args...)
+		if err != nil {
+			t.Fatal(err)
 		}
 	}
 }

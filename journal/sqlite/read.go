@@ -125,8 +125,11 @@ func scanEvent(row *sqlite3.Stmt) (e journal.Event, err error) {
 	return e, err
 }
 
-const selectTasks = `SELECT row, CASE state WHEN 'completed' THEN data END, pos
+const (
+	selectTasks = `SELECT row, CASE state WHEN 'completed' THEN data END, pos
 	FROM tasks CROSS JOIN events ON pos = (SELECT max(pos) FROM events WHERE task = n) `
+	selectBrief = "SELECT row, NULL, (SELECT max(pos) FROM events WHERE task = n) FROM tasks "
+)
 
 func scanTask(row *sqlite3.Stmt) (journal.Task, error) {
 	return commit.DecodeTask(row.ColumnRawText(0), row.ColumnRawText(1), row.ColumnInt64(2))
@@ -140,14 +143,20 @@ func (s *Store) Task(ctx context.Context, id string) (journal.Task, error) {
 // Tasks implements [journal.Store].
 func (s *Store) Tasks(ctx context.Context, f journal.Filter) ([]journal.Task, error) {
 	sql, args := newest(f)
-	return read(ctx, s, scanTask, selectTasks+"WHERE n IN ("+sql+") ORDER BY n DESC", args...)
+	from := selectTasks
+	if f.Brief {
+		from = selectBrief
+	}
+	return read(ctx, s, scanTask, from+"WHERE n IN ("+sql+") ORDER BY n DESC", args...)
 }
 
 // matching returns a filter, but for its tenant and states, as a condition on the table tasks, and its parameters.
 func matching(f journal.Filter) (string, []any) {
 	where, args := []string{"true"}, []any{}
 	for _, term := range []struct{ sql, value string }{
-		{"instr(id, ?)", f.Part}, {"run = (SELECT n FROM tasks WHERE id = ?)", f.Run}, {"name = ?", f.Name}, {"key = ?", f.Key}, {"topic = ?", f.Topic},
+		{"n IN (SELECT n FROM tasks WHERE instr(id, ?))", f.Part}, // reads only the index of ids
+		{"run = (SELECT n FROM tasks WHERE id = ?)", f.Run}, {"name = ?", f.Name}, {"key = ?", f.Key}, {"topic = ?", f.Topic},
+		{"row LIKE '%' || ? || '%'", f.Word()},
 		{"instr(lower(concat_ws(' ', id, name, key, row ->> 'title', row ->> 'reason')), lower(?))", f.Text},
 		{"n < (SELECT n FROM (SELECT n, id FROM tasks UNION ALL SELECT n, id FROM forgotten) WHERE id = ?)", f.Before},
 		{"origin = ?", f.Origin}, {"n IN (SELECT run FROM uses WHERE hash = ?)", f.Blob},

@@ -70,6 +70,25 @@ func TestAMalformedCallGetsTheProtocolsErrorAndStartsNothing(t *testing.T) {
 	}
 }
 
+func TestAListCountsAllItsPages(t *testing.T) {
+	c, post := serve(t)
+	for i := range 3 {
+		post("1.0", call("SendMessage", message(i, `{"text":"Go."}`)))
+	}
+	page, err := api.Runs.Call(t.Context(), c, api.Search{Limit: 1, Brief: true, Count: true})
+	if err != nil || page.Total != 3 || strings.Contains(page.Runs[0].Text(), "Done.") {
+		t.Fatalf("got %+v and %v", page, err)
+	}
+	for _, params := range []string{`"pageSize":1`, `"pageToken":"` + page.Next + `"`, `"pageSize":1,"status":"TASK_STATE_COMPLETED"`} {
+		for _, artifacts := range []bool{false, true} {
+			got := post("1.0", call("ListTasks", fmt.Sprintf(`{%s,"includeArtifacts":%t}`, params, artifacts)))
+			if !strings.Contains(got, `"totalSize":3`) || strings.Contains(got, "Done.") != artifacts {
+				t.Errorf("%s, with artifacts %t: %s", params, artifacts, got)
+			}
+		}
+	}
+}
+
 func BenchmarkOverhead(b *testing.B) {
 	b.Run("a2a", func(b *testing.B) {
 		_, post := serve(b)

@@ -143,22 +143,25 @@ func (a agent) ListTasks(ctx context.Context, in *a2a.ListTasksRequest) (*a2a.Li
 	if in.PageSize < 0 || in.PageSize > maxPage {
 		return nil, invalid("pageSize is from 1 to %d", maxPage)
 	}
-	search := func(cursor string, limit int) (api.Page, error) {
-		page, err := api.Runs.Call(ctx, a.Client, api.Search{Name: a.name, Topic: in.ContextID, States: candidates[in.Status], Cursor: cursor, Limit: limit})
+	sifted := in.Status != "" || in.StatusTimestampAfter != nil // here, so the journal cannot count them
+	search := func(cursor string, limit int, brief bool) (api.Page, error) {
+		page, err := api.Runs.Call(ctx, a.Client, api.Search{
+			Name: a.name, Topic: in.ContextID, States: candidates[in.Status], Cursor: cursor, Limit: limit, Brief: brief, Count: !sifted,
+		})
 		page.Runs = slices.DeleteFunc(page.Runs, func(run agentos.Status) bool {
 			return in.Status != "" && stateOf(run) != in.Status || in.StatusTimestampAfter != nil && run.Updated.Before(*in.StatusTimestampAfter)
 		})
 		return page, translate(err)
 	}
-	page, err := search(in.PageToken, out.PageSize)
+	page, err := search(in.PageToken, out.PageSize, !in.IncludeArtifacts)
 	all := page
-	if err == nil && (in.PageToken != "" || page.Next != "") {
-		all, err = search("", api.MaxPage)
+	if err == nil && sifted && (in.PageToken != "" || page.Next != "") {
+		all, err = search("", api.MaxPage, true)
 	}
 	if err != nil {
 		return nil, err
 	}
-	out.TotalSize, out.NextPageToken = len(all.Runs), page.Next
+	out.TotalSize, out.NextPageToken = max(page.Total, len(all.Runs)), page.Next
 	for _, run := range page.Runs {
 		t, err := a.task(ctx, run, cmp.Or(in.HistoryLength, new(0)))
 		if err != nil {

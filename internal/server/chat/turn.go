@@ -108,7 +108,7 @@ func (t *turn) keyFor(ctx context.Context, body []byte) (string, error) {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q%q%s", who.Name, who.Tenant, body))
 	stem := fmt.Sprintf("chat:%x:", sum[:16])
 	if t.retry != "0" {
-		page, err := api.Runs.Call(ctx, t.client, api.Search{Name: t.Model, Text: stem, Limit: 1})
+		page, err := api.Runs.Call(ctx, t.client, api.Search{Name: t.Model, Text: stem, Limit: 1, Brief: true})
 		if err != nil {
 			return "", err
 		} else if len(page.Runs) > 0 && strings.HasPrefix(page.Runs[0].Key, stem) && time.Since(page.Runs[0].Created) < retryWindow {

@@ -49,7 +49,7 @@ func (c console) fleet(r *http.Request) (f fleet, err error) {
 
 func (c console) runs(r *http.Request) (list runList, err error) {
 	q := r.URL.Query()
-	search := api.Search{Name: q.Get("name"), Tenant: q.Get("tenant"), Text: strings.TrimSpace(q.Get("q")), Cursor: q.Get("cursor"), Limit: rows}
+	search := api.Search{Name: q.Get("name"), Tenant: q.Get("tenant"), Text: strings.TrimSpace(q.Get("q")), Cursor: q.Get("cursor"), Limit: rows, Brief: true}
 	for state := range strings.FieldsSeq(q.Get("state")) {
 		search.States = append(search.States, journal.State(state))
 	}

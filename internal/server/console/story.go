@@ -80,7 +80,7 @@ func (c console) story(r *http.Request) (s story, err error) {
 
 // successors finds the runs that go on from a task: its next turn, and its forks, which are no turns.
 func (c console) successors(ctx context.Context, s *story) error {
-	page, err := api.Runs.Call(ctx, c.Client, api.Search{Thread: s.Root.ID})
+	page, err := api.Runs.Call(ctx, c.Client, api.Search{Thread: s.Root.ID, Brief: true})
 	for _, run := range page.Runs {
 		switch {
 		case run.Fork == nil && run.Follows == s.ID:

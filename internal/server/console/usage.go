@@ -162,7 +162,7 @@ func (c console) meters(ctx context.Context, tenant string) (meters []meter, dai
 		if o.Budget.Amount == (journal.Amount{}) {
 			continue
 		}
-		page, err := api.Runs.Call(ctx, c.Client, api.Search{Name: o.Name, Tenant: tenant, Limit: rows})
+		page, err := api.Runs.Call(ctx, c.Client, api.Search{Name: o.Name, Tenant: tenant, Limit: rows, Brief: true})
 		if err != nil {
 			return nil, daily, err
 		}
