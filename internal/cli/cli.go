@@ -266,11 +266,12 @@ func (a *app) onRuns(fn func(ctx context.Context, c api.Client, args []string) e
 
 // command spells a command line that acts on the same state folder.
 func (a *app) command(words string) string {
-	if a.server != "" {
+	switch {
+	case a.server != "":
 		return "agentos --server " + shellWord(a.server) + " " + words
-	} else if a.database != "" { // the URL may hold a password
+	case a.database != "": // the URL may hold a password
 		return "agentos --database URL " + words
-	} else if a.home == "" {
+	case a.home == "":
 		return "agentos " + words
 	}
 	return "agentos --home " + shellWord(a.home) + " " + words

@@ -131,7 +131,7 @@ type liveConfig struct {
 func (l *liveConfig) listen(s *server.Server) (net.Listener, string, error) {
 	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", l.flags.listen)
 	if err != nil {
-		return nil, "", usageError{err}
+		return nil, "", misuse("%w: give --listen a free HOST:PORT, such as 127.0.0.1:7601", err)
 	}
 	at := *listener.Addr().(*net.TCPAddr)
 	switch exposed := !at.IP.IsLoopback(); {
