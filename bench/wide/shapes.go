@@ -49,7 +49,7 @@ var shapes = []shape{
 	{name: "tools", size: 100, ops: [][]op{reads, starts},
 		config: func(n int) string {
 			const tool = "  t%d: {description: Looks up record %[1]d., command: [cat], effect: read, input: {type: object, properties: {key%[1]d: {type: string}}}}\n"
-			return "tools:\n" + repeat(n, tool) + agent("tools: [" + repeat(n, "t%d, ") + "]")(n)
+			return "tools:\n" + repeat(n, tool) + agent("tools: ["+repeat(n, "t%d, ")+"]")(n)
 		},
 		reply: says},
 	{name: "repository", size: 2000, config: agent("tools: [search_files, list_files, write_file]"), files: repository, ops: [][]op{reads, starts},
