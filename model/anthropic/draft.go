@@ -80,15 +80,7 @@ type draft struct {
 	begun, ended bool
 }
 
-const (
-	maxParts = 4096
-	// eventSize is charged for each event, so that a flood of empty ones ends too.
-	eventSize = 8
-)
-
 var (
-	lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
-
 	errNoMessage = errors.New("the response holds no message: check the base URL")
 	errOrder     = errors.New("malformed reply: its events are out of order")
 
@@ -103,7 +95,7 @@ var (
 
 func (d *draft) receive(in wire.Event) (last bool, err error) {
 	var e event
-	err = json.Unmarshal(in.Data, &e, lenient)
+	err = json.Unmarshal(in.Data, &e, wire.Lenient)
 	switch {
 	case e.Type == "error", (err != nil || e.Type == "") && parseProblem(in.Data).Message != "":
 		return false, &wire.Refusal{Body: bytes.Clone(in.Data)}
@@ -113,7 +105,7 @@ func (d *draft) receive(in wire.Event) (last bool, err error) {
 	if err := d.apply(&e); err != nil {
 		return false, err
 	}
-	if d.size += eventSize; d.size > wire.MaxReply {
+	if d.size += wire.EventSize; d.size > wire.MaxReply {
 		return false, wire.ErrTooLarge
 	}
 	return d.ended, nil
@@ -161,8 +153,8 @@ func (d *draft) start(index int, in *piece, open bool) error {
 	switch {
 	case !d.begun || index != len(d.parts):
 		return errOrder
-	case index == maxParts:
-		return fmt.Errorf("the reply has more than %d blocks", maxParts)
+	case index == wire.MaxParts:
+		return fmt.Errorf("the reply has more than %d blocks", wire.MaxParts)
 	}
 	d.parts = append(d.parts, part{block: block{Type: in.Type, Data: in.Data, ID: in.ID, Name: in.Name, Input: in.Input}, open: open})
 	d.size += len(in.Type) + len(in.Data) + len(in.ID) + len(in.Name) + len(in.Input)

@@ -3,10 +3,7 @@ package anthropic
 import (
 	"bytes"
 	"cmp"
-	"errors"
 	"net/http"
-	"slices"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 
@@ -14,18 +11,10 @@ import (
 	"github.com/agentos/agentos/model/internal/wire"
 )
 
-// classify turns whatever ended a call into a [*model.Error].
-func classify(status int, err error, key string) *model.Error {
-	out := model.Error{Kind: model.Unavailable, Message: err.Error()}
-	if known, ok := errors.AsType[*model.Error](err); ok {
-		out = *known
-	} else if r, ok := errors.AsType[*wire.Refusal](err); ok {
-		p := parseProblem(r.Body)
-		p.Message = cmp.Or(p.Message, string(bytes.TrimSpace(r.Body)), http.StatusText(r.Status))
-		out = model.Error{Kind: p.kind(r), Message: p.Message, RetryAfter: r.RetryAfter()}
-	}
-	out.Status, out.Message = status, wire.Redact(out.Message, key)
-	return &out
+func explain(r *wire.Refusal) model.Error {
+	p := parseProblem(r.Body)
+	p.Message = cmp.Or(p.Message, string(bytes.TrimSpace(r.Body)), http.StatusText(r.Status))
+	return model.Error{Kind: p.kind(r), Message: p.Message, RetryAfter: r.RetryAfter()}
 }
 
 // A problem is an error as a server describes it.
@@ -41,7 +30,7 @@ func parseProblem(body []byte) problem {
 		problem
 		Error problem `json:"error"`
 	}
-	_ = json.Unmarshal(bytes.Trim(body, "[] \r\n"), &in, lenient, json.MatchCaseInsensitiveNames(true))
+	_ = json.Unmarshal(bytes.Trim(body, "[] \r\n"), &in, wire.Lenient, json.MatchCaseInsensitiveNames(true))
 	return cmp.Or(in.Error, in.problem)
 }
 
@@ -57,28 +46,23 @@ func (p problem) kind(r *wire.Refusal) model.ErrorKind {
 	status, retry := cmp.Or(r.Status, statuses[p.Type]), r.Header.Get("X-Should-Retry")
 	switch {
 	case status == http.StatusPaymentRequired, bytes.Contains(r.Body, []byte("spend_limit_reached")),
-		status == http.StatusBadRequest && says(p.Message, "usage limit", "spend limit", "credit balance"),
+		status == http.StatusBadRequest && wire.Says(p.Message, "usage limit", "spend limit", "credit balance"),
 		status == http.StatusTooManyRequests && retry == "false":
 		return model.Quota
 	case status == http.StatusTooManyRequests:
 		return model.RateLimit
-	case status == http.StatusRequestEntityTooLarge, says(p.Message, "prompt is too long", "input is too long", "exceed context limit"):
+	case status == http.StatusRequestEntityTooLarge, wire.Says(p.Message, "prompt is too long", "input is too long", "exceed context limit"):
 		return model.Overflow
 	case retry == "true":
 		return model.Unavailable
 	case status == http.StatusUnauthorized, status == http.StatusForbidden:
 		return model.Auth
-	case status == http.StatusNotFound, status/100 == 3, says(p.Message, "model identifier is invalid"):
+	case status == http.StatusNotFound, status/100 == 3, wire.Says(p.Message, "model identifier is invalid"):
 		return model.NotFound
-	case says(p.Message, "blocked by content filtering"):
+	case wire.Says(p.Message, "blocked by content filtering"):
 		return model.Refusal
 	case retry != "false" && (status == 0 || status == http.StatusRequestTimeout || status == http.StatusConflict || status >= 500):
 		return model.Unavailable
 	}
 	return model.InvalidRequest
-}
-
-func says(message string, phrases ...string) bool {
-	message = strings.ToLower(message)
-	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(message, phrase) })
 }

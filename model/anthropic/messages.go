@@ -5,8 +5,8 @@ package anthropic
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net/http"
-	"net/url"
 	"os"
 	"slices"
 	"strings"
@@ -44,17 +44,12 @@ type Platform struct {
 }
 
 const (
-	defaultHost = "api.anthropic.com"
+	defaultHost    = "api.anthropic.com"
+	defaultBaseURL = "https://" + defaultHost
 	// apiVersion is the format that this package writes and reads, and the one that
 	// proxies and compatible servers know. The SDK's default has no sampling settings.
 	apiVersion = "2023-06-01"
 )
-
-// client follows no redirect, because net/http would take X-Api-Key along to any host.
-var client = &http.Client{
-	Transport:     wire.Client.Transport,
-	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-}
 
 // New returns the model that config describes. It does no I/O: a missing key or
 // a malformed address fails each call. Without a BaseURL it reads ANTHROPIC_BASE_URL,
@@ -63,13 +58,17 @@ func New(config Config, options ...option.RequestOption) *Messages {
 	address, withKey := config.BaseURL, withAPIKey
 	hint := "set the model's API key (ANTHROPIC_API_KEY is not read when a base URL is set)"
 	if address == "" {
-		address, hint = cmp.Or(os.Getenv("ANTHROPIC_BASE_URL"), "https://"+defaultHost), "set ANTHROPIC_API_KEY, or the model's API key"
+		address, hint = cmp.Or(os.Getenv("ANTHROPIC_BASE_URL"), defaultBaseURL), "set ANTHROPIC_API_KEY, or the model's API key"
 		if config.APIKey = cmp.Or(config.APIKey, os.Getenv("ANTHROPIC_API_KEY")); config.APIKey == "" {
 			config.APIKey, withKey = os.Getenv("ANTHROPIC_AUTH_TOKEN"), option.WithAuthToken
 		}
 	}
 	config.APIKey = strings.TrimSpace(config.APIKey)
-	host, err := hostOf(address)
+	var host string
+	base, err := wire.ParseBase(address, defaultBaseURL)
+	if err == nil {
+		host = base.Hostname()
+	}
 	own := []option.RequestOption{option.WithBaseURL(address)}
 	if config.APIKey != "" {
 		own = append(own, withKey(config.APIKey))
@@ -98,14 +97,6 @@ func On(config Config, platform Platform) *Messages {
 	return m
 }
 
-func hostOf(address string) (string, error) {
-	base, err := url.Parse(address)
-	if err != nil || base.Host == "" || (base.Scheme != "http" && base.Scheme != "https") {
-		return "", &model.Error{Kind: model.NotFound, Message: "the base URL is not an HTTP address: write it like https://" + defaultHost}
-	}
-	return base.Hostname(), nil
-}
-
 func (m *Messages) connect(ctx context.Context) (options []option.RequestOption, err error) {
 	select {
 	case options = <-m.connected:
@@ -117,7 +108,7 @@ func (m *Messages) connect(ctx context.Context) (options []option.RequestOption,
 		return options, nil
 	}
 	if m.config.BaseURL != "" {
-		if _, err := hostOf(m.config.BaseURL); err != nil {
+		if _, err := wire.ParseBase(m.config.BaseURL, defaultBaseURL); err != nil {
 			return nil, err
 		}
 	}
@@ -147,14 +138,11 @@ type conversation struct {
 func (c *conversation) Next(ctx context.Context, history []model.Message, stream func(model.Delta)) (model.Reply, error) {
 	d := draft{stream: stream}
 	status, err := c.send(ctx, history, &d)
-	if status == http.StatusBadRequest && c.giveWay(err, len(history)) {
+	if refusal, ok := errors.AsType[*wire.Refusal](err); ok && status == http.StatusBadRequest && c.giveWay(explain(refusal).Message, len(history)) {
 		status, err = c.send(ctx, history, &d) // the first was refused unanswered, and cost nothing
 	}
-	switch {
-	case err != nil && ctx.Err() != nil:
-		return model.Reply{Usage: d.usage.normalize()}, ctx.Err()
-	case err != nil:
-		return model.Reply{Usage: d.usage.normalize()}, classify(status, err, c.model.config.APIKey)
+	if err != nil {
+		return model.Reply{Usage: d.usage.normalize()}, wire.Failure(ctx, status, err, c.model.config.APIKey, explain)
 	}
 	reply := model.Reply{Message: d.message(), Stop: stops[d.stop], Usage: d.usage.normalize()}
 	reply.Message.Native = c.request.keep(d.parts)
@@ -171,12 +159,12 @@ func (c *conversation) send(ctx context.Context, history []model.Message, d *dra
 	}
 	if err := c.encode(history); err != nil {
 		c.request = nil
-		return 0, &model.Error{Kind: model.InvalidRequest, Message: "encode the request: " + err.Error()}
+		return 0, wire.Unencodable(err)
 	}
 	// The client is a literal because sdk.NewClient reads the environment. The body
 	// is attached ahead of the platform's middleware, which rewrites and signs it.
 	api := sdk.Client{Options: []option.RequestOption{
-		option.WithHTTPClient(client),
+		option.WithHTTPClient(wire.Client),
 		option.WithHeader("Anthropic-Version", c.model.platform.Version),
 		option.WithMiddleware(c.request.body.Attach),
 	}}
@@ -205,14 +193,14 @@ type without struct {
 	outputMode     bool
 }
 
-// giveWay reports whether err objects to something that can be left out, and
+// giveWay reports whether a refusal objects to something that can be left out, and
 // leaves it out. Such refusals depend on the account, so they cannot be foreseen.
-func (c *conversation) giveWay(err error, length int) bool {
+func (c *conversation) giveWay(message string, length int) bool {
 	before := c.without
-	switch message := classify(0, err, "").Message; {
-	case says(message, "bound to a different conversation", "invalid `signature`", "invalid `data` in `redacted_thinking`"):
+	switch {
+	case wire.Says(message, "bound to a different conversation", "invalid `signature`", "invalid `data` in `redacted_thinking`"):
 		c.without.thinkingBefore = length
-	case len(c.prompt.Output) > 0 && says(message, "output_config.format", "structured_outputs", "schema is too complex", "grammar is too large"):
+	case len(c.prompt.Output) > 0 && wire.Says(message, "output_config.format", "structured_outputs", "schema is too complex", "grammar is too large"):
 		c.without.outputMode = true
 	}
 	if c.without == before {

@@ -16,8 +16,6 @@ import (
 	"github.com/agentos/agentos/model/internal/wire"
 )
 
-var lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
-
 // A chunk is one event of a stream, or the whole of a reply that is not streamed.
 type chunk struct {
 	Candidates []struct {
@@ -55,17 +53,11 @@ type draft struct {
 	detail string // the server's words about finish
 }
 
-const (
-	maxParts = 4096
-	// itemSize is charged for each chunk, so that a flood of empty ones ends too.
-	itemSize = 8
-)
-
 // receive never reports the last event: only the end of the body shows that no
 // usage or error follows the finish reason.
 func (d *draft) receive(event wire.Event) (last bool, err error) {
 	var c chunk
-	err = json.Unmarshal(event.Data, &c, lenient)
+	err = json.Unmarshal(event.Data, &c, wire.Lenient)
 	if u := c.Usage; err == nil && u != (usage{}) { // a running total
 		d.usage = &model.Usage{Input: int64(u.Prompt) + int64(u.ToolUse), Cached: int64(u.Cached), Output: int64(u.Answer) + int64(u.Thoughts)}
 	}
@@ -87,11 +79,11 @@ func (d *draft) receive(event wire.Event) (last bool, err error) {
 			d.finish, d.detail = candidate.Finish, candidate.Message
 		}
 	}
-	if d.size += itemSize; d.size > wire.MaxReply {
+	if d.size += wire.EventSize; d.size > wire.MaxReply {
 		return false, wire.ErrTooLarge
 	}
-	if len(d.slots) > maxParts {
-		return false, fmt.Errorf("the reply has more than %d parts", maxParts)
+	if len(d.slots) > wire.MaxParts {
+		return false, fmt.Errorf("the reply has more than %d parts", wire.MaxParts)
 	}
 	return false, nil
 }
@@ -127,7 +119,7 @@ func (d *draft) add(p part) {
 		}
 		d.calls = append(d.calls, model.Call{ProviderID: c.ID, Name: c.Name, Args: c.Args})
 		d.slots = append(d.slots, slot{Call: true, Signature: p.Signature})
-		d.size += itemSize + len(c.ID) + len(c.Name) + len(c.Args)
+		d.size += wire.EventSize + len(c.ID) + len(c.Name) + len(c.Args)
 	}
 }
 

@@ -78,7 +78,7 @@ func (e *Embedder) post(ctx context.Context, texts []string, reply *embeddings) 
 		return 0, err
 	}
 	return e.send(ctx, req, body, func(event wire.Event) (bool, error) {
-		if err := json.Unmarshal(event.Data, reply, lenient); err != nil {
+		if err := json.Unmarshal(event.Data, reply, wire.Lenient); err != nil {
 			return true, fmt.Errorf("malformed reply: %w", err)
 		}
 		return true, nil

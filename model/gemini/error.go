@@ -17,19 +17,10 @@ import (
 
 // failure turns whatever ended a call into a [*model.Error], or the context's error.
 func (s *server) failure(ctx context.Context, status int, err error) error {
-	if ctx.Err() != nil {
-		return ctx.Err()
+	if token, ok := errors.AsType[*auth.Error](err); ok && token.Response != nil && !token.Temporary() {
+		err = signInFailed(token)
 	}
-	out := model.Error{Kind: model.Unavailable, Message: err.Error()}
-	if known, ok := errors.AsType[*model.Error](err); ok {
-		out = *known
-	} else if refusal, ok := errors.AsType[*wire.Refusal](err); ok {
-		out = explain(refusal)
-	} else if token, ok := errors.AsType[*auth.Error](err); ok && token.Response != nil && !token.Temporary() {
-		out = *signInFailed(token)
-	}
-	out.Status, out.Message = status, wire.Redact(out.Message, s.config.APIKey)
-	return &out
+	return wire.Failure(ctx, status, err, s.config.APIKey, explain)
 }
 
 // A problem is an error as Google describes it.
@@ -47,7 +38,7 @@ func parseProblem(body []byte) *problem {
 	var list []struct {
 		Error *problem `json:"error"`
 	}
-	if json.Unmarshal(body, &list, lenient) != nil || len(list) == 0 {
+	if json.Unmarshal(body, &list, wire.Lenient) != nil || len(list) == 0 {
 		return nil
 	}
 	return list[len(list)-1].Error
@@ -65,17 +56,16 @@ func explain(r *wire.Refusal) model.Error {
 // kind ignores the word "quota", which per-minute limits use too. The status
 // is 0 for an error inside a stream that names none.
 func (p *problem) kind(status int) model.ErrorKind {
-	says := func(phrase string) bool { return strings.Contains(strings.ToLower(p.Message), phrase) }
 	switch {
 	case p.Details.DailyQuota(), p.Details.Because("BILLING_DISABLED"), status == http.StatusPaymentRequired,
-		says("spending cap"), says("credits are depleted"):
+		wire.Says(p.Message, "spending cap", "credits are depleted"):
 		return model.Quota
 	case status == http.StatusTooManyRequests:
 		return model.RateLimit
-	case status == http.StatusRequestEntityTooLarge, says("payload size exceeds"), says("input token count") && says("exceeds the maximum"):
+	case status == http.StatusRequestEntityTooLarge, wire.Says(p.Message, "payload size exceeds"), wire.Says(p.Message, "input token count") && wire.Says(p.Message, "exceeds the maximum"):
 		return model.Overflow
 	case status == http.StatusUnauthorized, status == http.StatusForbidden,
-		p.Details.Because("API_KEY_INVALID"), says("api key not valid"), says("api key expired"):
+		p.Details.Because("API_KEY_INVALID"), wire.Says(p.Message, "api key not valid", "api key expired"):
 		return model.Auth
 	case status == http.StatusNotFound:
 		return model.NotFound

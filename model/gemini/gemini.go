@@ -62,7 +62,7 @@ func (c *conversation) Next(ctx context.Context, history []model.Message, stream
 		return model.Reply{}, c.failure(ctx, 0, err)
 	}
 	if err := c.encode(history); err != nil {
-		return model.Reply{}, &model.Error{Kind: model.InvalidRequest, Message: "encode the request: " + err.Error()}
+		return model.Reply{}, wire.Unencodable(err)
 	}
 	draft := draft{stream: stream}
 	status, err := c.send(ctx, template, c.body, draft.receive)

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"net/url"
 	"os"
 	"strings"
 	"sync"
@@ -27,7 +26,10 @@ type server struct {
 	client   func(context.Context) (*http.Client, error)
 }
 
-const keyHeader = "X-Goog-Api-Key"
+const (
+	defaultBaseURL = "https://generativelanguage.googleapis.com"
+	keyHeader      = "X-Goog-Api-Key"
+)
 
 func geminiAPI(config Config) *server {
 	var err error
@@ -36,7 +38,7 @@ func geminiAPI(config Config) *server {
 		config.APIKey = cmp.Or(config.APIKey, os.Getenv("GEMINI_API_KEY"), os.Getenv("GOOGLE_API_KEY"))
 	}
 	config.APIKey = strings.TrimSpace(config.APIKey)
-	if config.APIKey == "" && (config.BaseURL == "" || strings.HasPrefix(config.BaseURL, "https://generativelanguage.googleapis.com")) {
+	if config.APIKey == "" && (config.BaseURL == "" || strings.HasPrefix(config.BaseURL, defaultBaseURL)) {
 		err = &model.Error{Kind: model.Auth, Message: "no API key for Gemini: set GEMINI_API_KEY (which is not read when a base URL is set), or the model's API key"}
 	}
 	// The SDK insists on a key, which prepare replaces. Its default version, v1,
@@ -48,14 +50,13 @@ func geminiAPI(config Config) *server {
 
 // newServer returns a server that fails each call with unusable, if that is set.
 func newServer(config Config, provider string, options genai.ClientConfig, unusable error) *server {
-	if base, err := url.Parse(config.BaseURL); config.BaseURL != "" && (err != nil || base.Host == "" || (base.Scheme != "http" && base.Scheme != "https")) {
-		unusable = &model.Error{Kind: model.NotFound, Message: "the base URL is not an HTTP address: write it like https://generativelanguage.googleapis.com"}
+	if _, err := wire.ParseBase(config.BaseURL, defaultBaseURL); err != nil && config.BaseURL != "" {
+		unusable = err
 	}
-	options.HTTPOptions.BaseURL, options.HTTPClient = config.BaseURL, &http.Client{Transport: interceptor{}}
-	client := newClient()
+	options.HTTPOptions.BaseURL, options.HTTPClient = config.BaseURL, &http.Client{Transport: wire.Unsent{}}
 	return &server{
 		config: config, provider: provider,
-		client: func(context.Context) (*http.Client, error) { return client, nil },
+		client: func(context.Context) (*http.Client, error) { return wire.Client, nil },
 		sdk: sync.OnceValues(func() (*genai.Client, error) {
 			if unusable != nil {
 				return nil, unusable
@@ -65,22 +66,8 @@ func newServer(config Config, provider string, options genai.ClientConfig, unusa
 	}
 }
 
-// newClient follows no redirect, which would take the key's header to any host.
-func newClient() *http.Client {
-	return &http.Client{
-		Transport:     wire.Client.Transport,
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}
-}
-
 // Info describes the model.
 func (s *server) Info() model.Info { return s.config.Info() }
-
-// An interceptor hands each request back, unsent, as an error.
-type interceptor struct{ request *http.Request }
-
-func (interceptor) RoundTrip(r *http.Request) (*http.Response, error) { return nil, interceptor{r} }
-func (interceptor) Error() string                                     { return "not sent" }
 
 // prepare returns the request that the SDK makes for call. It has the config's
 // key or none, whatever the SDK found in the environment.
@@ -90,14 +77,14 @@ func (s *server) prepare(call func(context.Context, *genai.Models) error) (*http
 		return nil, err
 	}
 	err = call(context.Background(), sdk.Models)
-	unsent, ok := errors.AsType[interceptor](err)
+	unsent, ok := errors.AsType[wire.Unsent](err)
 	if !ok {
 		return nil, &model.Error{Kind: model.InvalidRequest, Message: "check the model's name: " + err.Error()}
 	}
-	if unsent.request.Header.Del(keyHeader); s.config.APIKey != "" {
-		unsent.request.Header.Set(keyHeader, s.config.APIKey)
+	if unsent.Request.Header.Del(keyHeader); s.config.APIKey != "" {
+		unsent.Request.Header.Set(keyHeader, s.config.APIKey)
 	}
-	return unsent.request, nil
+	return unsent.Request, nil
 }
 
 // send posts body to the address of template, with its headers.

@@ -125,7 +125,7 @@ func TestUsageAfterTheFinishCounts(t *testing.T) {
 func TestRepliesAreBounded(t *testing.T) {
 	for _, body := range []string{
 		strings.Repeat(event(`{'thought':true,'text':'`+strings.Repeat("x", 1<<20)+`'}`, ""), wire.MaxReply>>20+1),
-		strings.Repeat(event(`{'functionCall':{'name':'f'}}`, ""), maxParts+1),
+		strings.Repeat(event(`{'functionCall':{'name':'f'}}`, ""), wire.MaxParts+1),
 	} {
 		_, err := (&fake{reply: body + finished}).next(t, New(local), hello)
 		equal(t, "kind", kindOf(err), model.Unavailable)

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/genai"
 
 	"github.com/agentos/agentos/model"
+	"github.com/agentos/agentos/model/internal/wire"
 )
 
 // Vertex says how to reach models through Vertex AI.
@@ -72,7 +73,7 @@ func (s *signIn) client(ctx context.Context) (_ *http.Client, err error) {
 	if s.signedIn != nil {
 		return s.signedIn, nil
 	}
-	found, client := s.credentials, newClient()
+	found := s.credentials
 	if found == nil {
 		found, err = credentials.DetectDefault(&credentials.DetectOptions{Scopes: []string{"https://www.googleapis.com/auth/cloud-platform"}})
 	}
@@ -82,7 +83,7 @@ func (s *signIn) client(ctx context.Context) (_ *http.Client, err error) {
 	}
 	var authorized *http.Client
 	if err == nil {
-		options := httptransport.Options{Credentials: found, BaseRoundTripper: client.Transport, DisableTelemetry: true}
+		options := httptransport.Options{Credentials: found, BaseRoundTripper: wire.Client.Transport, DisableTelemetry: true}
 		if payer != "" {
 			options.Headers = http.Header{"X-Goog-User-Project": {payer}}
 		}
@@ -91,8 +92,8 @@ func (s *signIn) client(ctx context.Context) (_ *http.Client, err error) {
 	if err != nil {
 		return nil, signInFailed(err)
 	}
-	client.Transport, s.signedIn = authorized.Transport, client
-	return client, nil
+	s.signedIn = &http.Client{Transport: authorized.Transport, CheckRedirect: wire.Client.CheckRedirect}
+	return s.signedIn, nil
 }
 
 func signInFailed(err error) *model.Error {

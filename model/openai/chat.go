@@ -12,7 +12,7 @@ type Chat struct{ *endpoint }
 // New returns the model that config describes. It does no I/O: a missing key
 // or a malformed address fails each call.
 func New(config Config, options ...option.RequestOption) *Chat {
-	return &Chat{newEndpoint(config, options)}
+	return &Chat{newEndpoint(config, "chat/completions", options)}
 }
 
 // Open implements [model.Model].
@@ -28,8 +28,6 @@ type chatFormat struct {
 	files       []part // of that batch's results so far
 	afterResult bool   // the last message in the body is a result
 }
-
-func (*chatFormat) path() string { return "chat/completions" }
 
 func (c *chatFormat) draft(stream func(model.Delta)) replyDraft {
 	return &draft{stream: stream, dialect: &c.dialect}

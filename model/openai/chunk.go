@@ -9,9 +9,6 @@ import (
 	"github.com/agentos/agentos/model"
 )
 
-// Local servers cut tokens in the middle of a character, and proxies repeat members.
-var lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
-
 // A chunk is one event of a stream, or the whole of a reply that is not one.
 type chunk struct {
 	Choices []choice `json:"choices"`

@@ -32,7 +32,6 @@ type conversation struct {
 
 // A format is one API's way to write a request and read its reply.
 type format interface {
-	path() string
 	begin(opening string) (*wire.Body, error)
 	add(*model.Message) error
 	draft(stream func(model.Delta)) replyDraft
@@ -50,10 +49,10 @@ func (c *conversation) Next(ctx context.Context, history []model.Message, stream
 		return model.Reply{}, c.err
 	}
 	if err := c.encode(history); err != nil {
-		return model.Reply{}, unencodable(err)
+		return model.Reply{}, wire.Unencodable(err)
 	}
 	draft := c.format.draft(stream)
-	if err := c.call(ctx, c.format.path(), c.body, draft); err != nil {
+	if err := c.call(ctx, c.body, draft); err != nil {
 		return draft.spent(), err
 	}
 	reply := draft.reply()

@@ -34,9 +34,6 @@ type draft struct {
 	ended   bool // the server has said that no more will
 }
 
-// itemSize is charged for each chunk, so that a flood of empty ones ends too.
-const itemSize = 8
-
 func (d *draft) receive(event wire.Event) (last bool, err error) {
 	if string(event.Data) == "[DONE]" {
 		d.ended = true
@@ -44,7 +41,7 @@ func (d *draft) receive(event wire.Event) (last bool, err error) {
 	}
 	d.chunk = chunk{Choices: d.chunk.Choices[:0]}
 	c := &d.chunk
-	if err := json.Unmarshal(event.Data, c, lenient); err != nil {
+	if err := json.Unmarshal(event.Data, c, wire.Lenient); err != nil {
 		return false, unreadable(event, err)
 	}
 	if c.Usage != (usage{}) {
@@ -58,7 +55,7 @@ func (d *draft) receive(event wire.Event) (last bool, err error) {
 			return false, err
 		}
 	}
-	if d.size += itemSize; d.size > wire.MaxReply {
+	if d.size += wire.EventSize; d.size > wire.MaxReply {
 		return false, wire.ErrTooLarge
 	}
 	return false, nil
@@ -101,17 +98,15 @@ func (d *draft) addChoice(c *choice, plain bool) error {
 	for _, piece := range in.ToolCalls {
 		d.calls.add(piece, in == c.Message)
 		d.size += len(piece.ID) + len(piece.Function.Name) + len(piece.Function.Arguments) + len(piece.Extra.Google.Signature)
-		if len(d.calls) > maxParts {
+		if len(d.calls) > wire.MaxParts {
 			break
 		}
 	}
-	if max(len(d.calls), len(d.blocks)) > maxParts {
-		return fmt.Errorf("the reply has more than %d calls or blocks of reasoning", maxParts)
+	if max(len(d.calls), len(d.blocks)) > wire.MaxParts {
+		return fmt.Errorf("the reply has more than %d calls or blocks of reasoning", wire.MaxParts)
 	}
 	return nil
 }
-
-const maxParts = 4096
 
 func (d *draft) check() error {
 	nameless := slices.ContainsFunc(d.calls, func(c call) bool { return c.Name == "" })

@@ -18,7 +18,7 @@ type Embedder struct{ *endpoint }
 
 // NewEmbedder returns the embedder that config describes. Like [New], it does no I/O.
 func NewEmbedder(config Config, options ...option.RequestOption) *Embedder {
-	return &Embedder{newEndpoint(config, options)}
+	return &Embedder{newEndpoint(config, "embeddings", options)}
 }
 
 const (
@@ -39,10 +39,10 @@ func (e *Embedder) Embed(ctx context.Context, texts []string) (vectors [][]float
 			Input []string `json:"input"`
 		}{e.config.Model, input})
 		if err != nil {
-			return nil, total, unencodable(err)
+			return nil, total, wire.Unencodable(err)
 		}
 		got := embeddings{vectors: make([][]float32, len(input))}
-		err = e.call(ctx, "embeddings", body, &got)
+		err = e.call(ctx, body, &got)
 		if got.tokens > 0 {
 			total = cmp.Or(total, new(model.Usage))
 			total.Input += got.tokens
@@ -85,7 +85,7 @@ func (e *embeddings) receive(event wire.Event) (last bool, err error) {
 		Usage usage `json:"usage"`
 		Error loose `json:"error"`
 	}
-	if err := json.Unmarshal(event.Data, &in, lenient); err != nil || in.Error != "" {
+	if err := json.Unmarshal(event.Data, &in, wire.Lenient); err != nil || in.Error != "" {
 		return false, unreadable(event, err)
 	}
 	e.tokens = count(cmp.Or(in.Usage.Prompt, in.Usage.Total))

@@ -3,6 +3,7 @@ package openai
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -35,23 +36,17 @@ type credentialError interface {
 	NonRetriable()
 }
 
-// classify turns whatever ended a call into a [*model.Error].
-func (e *endpoint) classify(status int, err error) *model.Error {
-	out, ok := errors.AsType[*model.Error](err)
-	if refusal, refused := errors.AsType[*wire.Refusal](err); refused {
-		out = e.dialect.explain(refusal)
-	} else if _, denied := errors.AsType[credentialError](err); denied {
-		out = &model.Error{Kind: model.Auth, Message: err.Error()}
-	} else if !ok {
-		out = &model.Error{Kind: model.Unavailable, Message: err.Error()}
+// failure turns whatever ended a call into a [*model.Error], or the context's error.
+func (e *endpoint) failure(ctx context.Context, status int, err error) error {
+	if _, denied := errors.AsType[credentialError](err); denied {
+		err = &model.Error{Kind: model.Auth, Message: err.Error()}
 	}
-	out.Status, out.Message = status, wire.Redact(out.Message, e.config.APIKey)
-	return out
+	return wire.Failure(ctx, status, err, e.config.APIKey, e.dialect.explain)
 }
 
-func (d *dialect) explain(r *wire.Refusal) *model.Error {
+func (d *dialect) explain(r *wire.Refusal) model.Error {
 	p := parseProblem(r.Body)
-	out := &model.Error{
+	out := model.Error{
 		Message:    cmp.Or(string(p.Message), strings.TrimSpace(string(r.Body)), http.StatusText(r.Status)),
 		RetryAfter: cmp.Or(r.RetryAfter(), p.Details.RetryDelay()),
 	}
@@ -72,14 +67,11 @@ func (d *dialect) explain(r *wire.Refusal) *model.Error {
 
 // kind goes by the body first, because one status covers several causes.
 // The status is 0 for an error inside a stream that names none.
-func (d *dialect) kind(p problem, status int, e *model.Error) model.ErrorKind {
+func (d *dialect) kind(p problem, status int, e model.Error) model.ErrorKind {
 	named := func(names ...string) bool {
 		return slices.Contains(names, string(p.Code)) || slices.Contains(names, string(p.Type))
 	}
-	message := strings.ToLower(e.Message)
-	says := func(phrases ...string) bool {
-		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(message, phrase) })
-	}
+	says := func(phrases ...string) bool { return wire.Says(e.Message, phrases...) }
 	switch {
 	case named("tool_use_failed"):
 		return model.BadToolCall
@@ -129,13 +121,13 @@ type problem struct {
 // in an array. A body that is none of these is left to speak for itself.
 func parseProblem(body []byte) problem {
 	var list []problem
-	if json.Unmarshal(body, &list, lenient) != nil || len(list) == 0 {
+	if json.Unmarshal(body, &list, wire.Lenient) != nil || len(list) == 0 {
 		list = make([]problem, 1)
-		_ = json.Unmarshal(body, &list[0], lenient)
+		_ = json.Unmarshal(body, &list[0], wire.Lenient)
 	}
 	p := list[0]
 	if strings.HasPrefix(string(p.Error), "{") {
-		_ = json.Unmarshal([]byte(p.Error), &p, lenient)
+		_ = json.Unmarshal([]byte(p.Error), &p, wire.Lenient)
 	} else {
 		p.Message = cmp.Or(p.Message, p.Error)
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentos/agentos/model"
+	"github.com/agentos/agentos/model/internal/wire"
 )
 
 // native is the data in a [model.Native].
@@ -52,7 +53,7 @@ const (
 )
 
 func wrap[T any](d *dialect, tag string, kept *T) *model.Native {
-	data, _ := json.Marshal(kept, lenient) // all of it was decoded with the same options
+	data, _ := json.Marshal(kept, wire.Lenient) // all of it was decoded with the same options
 	return &model.Native{Provider: tag + d.provider, Model: d.model, Data: data}
 }
 
@@ -62,7 +63,7 @@ func unwrap[T any](d *dialect, tag string, n *model.Native) (none T, own bool) {
 		return none, false
 	}
 	var kept T
-	if json.Unmarshal(n.Data, &kept, lenient) != nil {
+	if json.Unmarshal(n.Data, &kept, wire.Lenient) != nil {
 		return none, false
 	}
 	return kept, true

@@ -20,7 +20,7 @@ func NewResponses(config Config, options ...option.RequestOption) *Responses {
 	if config.MaxOutputTokens > 0 {
 		config.MaxOutputTokens = max(config.MaxOutputTokens, minOutputTokens)
 	}
-	return &Responses{newEndpoint(config, options)}
+	return &Responses{newEndpoint(config, "responses", options)}
 }
 
 // Open implements [model.Model].
@@ -31,8 +31,6 @@ func (r *Responses) Open(prompt model.Prompt) model.Conversation {
 }
 
 type responsesFormat struct{ conversation }
-
-func (*responsesFormat) path() string { return "responses" }
 
 func (c *responsesFormat) draft(stream func(model.Delta)) replyDraft {
 	return &responseDraft{stream: stream, dialect: &c.dialect}

@@ -72,7 +72,7 @@ type responseDraft struct {
 
 func (d *responseDraft) receive(event wire.Event) (last bool, err error) {
 	var e responseEvent
-	if err := json.Unmarshal(event.Data, &e, lenient); err != nil || e.Type == "error" {
+	if err := json.Unmarshal(event.Data, &e, wire.Lenient); err != nil || e.Type == "error" {
 		return false, unreadable(event, err)
 	}
 	switch e.Type {
@@ -101,7 +101,7 @@ func (d *responseDraft) receive(event wire.Event) (last bool, err error) {
 	if len(d.end.Output) > len(d.items) {
 		d.items = d.end.Output
 	}
-	if d.size += itemSize + len(e.Delta); d.size > wire.MaxReply || len(d.items) > maxParts {
+	if d.size += wire.EventSize + len(e.Delta); d.size > wire.MaxReply || len(d.items) > wire.MaxParts {
 		return false, wire.ErrTooLarge
 	}
 	return last, nil
@@ -153,9 +153,9 @@ func (d *responseDraft) reply() model.Reply {
 		switch item.Type {
 		case reasoningItem:
 			k.Encrypted = item.Encrypted
-			k.Summary, _ = json.Marshal(item.Summary, lenient) // strings always encode
+			k.Summary, _ = json.Marshal(item.Summary, wire.Lenient) // strings always encode
 			if len(item.Content) > 0 {
-				k.Content, _ = json.Marshal(item.Content, lenient)
+				k.Content, _ = json.Marshal(item.Content, wire.Lenient)
 			}
 			for _, part := range slices.Concat(item.Summary, item.Content) {
 				if !d.thought {

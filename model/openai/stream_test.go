@@ -173,7 +173,7 @@ func TestReplySizeIsBounded(t *testing.T) {
 		equal(t, name, got.kind(), model.Unavailable)
 		contains(t, fmt.Sprint(got.err), wire.ErrTooLarge.Error())
 	}
-	equal(t, "many calls", answer(t, strings.Repeat(callsF("", "{}"), maxParts+1)+fine).kind(), model.Unavailable)
+	equal(t, "many calls", answer(t, strings.Repeat(callsF("", "{}"), wire.MaxParts+1)+fine).kind(), model.Unavailable)
 }
 
 // drip sends each of parts a minute after the one before, and then nothing.

@@ -11,6 +11,7 @@ import (
 	"github.com/openai/openai-go/v3/option"
 
 	"github.com/agentos/agentos/model"
+	"github.com/agentos/agentos/model/internal/wire"
 )
 
 // A gauge measures the text of a history, to compare with the server's count.
@@ -104,7 +105,7 @@ func (e *endpoint) learnWindow(ctx context.Context) {
 		} `json:"models"`
 	}
 	err := e.client.Get(ctx, "api/ps", nil, &body, option.WithBaseURL(root), option.WithMiddleware(dropTelemetry, bound))
-	if err != nil || json.Unmarshal(body, &loaded, lenient) != nil {
+	if err != nil || json.Unmarshal(body, &loaded, wire.Lenient) != nil {
 		return
 	}
 	for _, m := range loaded.Models {

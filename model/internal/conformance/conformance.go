@@ -7,7 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -37,6 +39,7 @@ func Run(t *testing.T, name string, driver Driver) {
 		"the output limit is never mistaken for an end": outputLimit,
 		"the lower output limit is sent":                outputCap,
 		"errors are classified":                         failures,
+		"a redirect takes nothing to another server":    redirects,
 		"a cancelled call ends":                         cancellation,
 	} {
 		t.Run(title, func(t *testing.T) {
@@ -325,4 +328,19 @@ func cancellation(s *suite) {
 	defer cancel()
 	_, err := s.driver(s.config).Open(prompt).Next(ctx, []model.Message{user("hi")}, func(model.Delta) { cancel() })
 	equal(s, "cancelled", errors.Is(err, context.Canceled), true)
+}
+
+func redirects(s *suite) {
+	var reached atomic.Int32
+	other := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { reached.Add(1) }))
+	defer other.Close()
+	for _, status := range []int{301, 302, 303, 307, 308} {
+		s.Add(mock.Reply{Status: status, Header: http.Header{"Location": {other.URL + "/moved?token=secret"}}})
+		_, err := s.driver(s.config).Open(prompt).Next(s.Context(), []model.Message{user("hi")}, func(model.Delta) {})
+		e, ok := errors.AsType[*model.Error](err)
+		if !ok || e.Status != status || e.Kind.Recoverable() || !strings.Contains(e.Message, other.URL+`/moved"`) {
+			s.Errorf("status %d gave %#v, want a fatal error that names the address without its query", status, err)
+		}
+	}
+	equal(s, "requests to the other server", reached.Load(), 0)
 }

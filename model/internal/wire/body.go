@@ -25,12 +25,13 @@ type Body struct {
 
 const closing = "]}"
 
-// Text from a tool may be any bytes, and must not make a history unsendable.
-var anyText = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+// Lenient is for all JSON on the wire. Text from a tool may be any bytes, local
+// servers cut tokens in the middle of a character, and proxies repeat members.
+var Lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 
 // NewBody encodes request, a struct whose last field is an empty array.
 func NewBody[T any](request *T) (*Body, error) {
-	buf, err := json.Marshal(request, anyText)
+	buf, err := json.Marshal(request, Lenient)
 	if err != nil {
 		return nil, err
 	}
@@ -44,17 +45,22 @@ func (b *Body) traced(ctx context.Context) context.Context {
 	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{WroteRequest: func(httptrace.WroteRequestInfo) { readers.Add(-1) }})
 }
 
+// unshare lets buf be changed, by leaving the old bytes to any transport that may still read them.
+func (b *Body) unshare() {
+	if b.readers.Load() != 0 {
+		b.buf, b.readers = slices.Clone(b.buf), new(atomic.Int32)
+	}
+}
+
 // Append adds an element to the end of b's array. On an error b is unchanged.
 func Append[T any](b *Body, element *T) error {
-	if b.readers.Load() != 0 {
-		b.buf, b.readers = slices.Clone(b.buf), new(atomic.Int32) // the closing brackets are about to be overwritten
-	}
-	end := len(b.buf) - len(closing)
+	b.unshare()
+	end := b.End()
 	out := bytes.NewBuffer(b.buf[:end])
 	if b.buf[end-1] != '[' {
 		out.WriteByte(',')
 	}
-	err := json.MarshalWrite(out, element, anyText)
+	err := json.MarshalWrite(out, element, Lenient)
 	if err != nil {
 		out.Truncate(end)
 	}

@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httptrace"
 	"testing"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -78,5 +79,23 @@ func TestFailedAppendLeavesTheBodyWhole(t *testing.T) {
 	b := newList(t)
 	if err := Append(b, new(jsontext.Value(`{"cut`))); err == nil || string(b.buf) != `{"List":["a"]}` {
 		t.Errorf("after %v the body is %s", err, b.buf)
+	}
+}
+
+func TestATraceHearsOnlyOfItsOwnRequest(t *testing.T) {
+	b := newList(t)
+	var heard [3]int
+	for step := range heard {
+		ctx := httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{WroteRequest: func(httptrace.WroteRequestInfo) { heard[step]++ }})
+		if err := send(ctx, b, "http://local.test", func(req *http.Request) (*http.Response, error) {
+			httptrace.ContextClientTrace(req.Context()).WroteRequest(httptrace.WroteRequestInfo{})
+			return &http.Response{StatusCode: http.StatusOK, Body: http.NoBody}, nil
+		}); err != nil {
+			t.Fatal(err)
+		}
+		add(t, b, "b")
+	}
+	if heard != [3]int{1, 1, 1} || b.readers.Load() != 0 {
+		t.Errorf("the steps' traces heard of %v requests, and %d readers are left", heard, b.readers.Load())
 	}
 }

@@ -1,5 +1,6 @@
 // Package wire is what the HTTP model drivers share: a request body that grows
-// in place, a bounded exchange with a server, and ids that are legal for calls.
+// in place, a bounded exchange with a server, the errors that end one, and ids
+// and schemas that every provider accepts.
 package wire
 
 import (
@@ -11,8 +12,9 @@ import (
 )
 
 // Client is the default client of every driver. It keeps a connection for each
-// of many thousands of tasks, where net/http's own keeps two for a host.
-var Client = &http.Client{Transport: &http.Transport{
+// of many thousands of tasks, where net/http's own keeps two for a host. It
+// follows no redirect, because net/http would take a key's header to any host.
+var Client = &http.Client{CheckRedirect: stay, Transport: &http.Transport{
 	Proxy:               http.ProxyFromEnvironment,
 	DialContext:         dial,
 	ForceAttemptHTTP2:   true,
@@ -23,6 +25,25 @@ var Client = &http.Client{Transport: &http.Transport{
 	DisableCompression:  true,    // a server that compresses holds tokens back
 	WriteBufferSize:     4 << 10, // each task in flight holds one, and directConn sends the rest in one more system call
 }}
+
+// SameOrigin is [Client] for a driver that follows redirects within one server.
+var SameOrigin = &http.Client{Transport: Client.Transport, CheckRedirect: func(next *http.Request, via []*http.Request) error {
+	if next.URL.Scheme != via[0].URL.Scheme || next.URL.Host != via[0].URL.Host || len(via) >= 10 {
+		return http.ErrUseLastResponse
+	}
+	return nil
+}}
+
+func stay(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+
+// Unsent is a transport that hands each request back as an error, which shows
+// the address and the headers that an SDK would send.
+type Unsent struct{ Request *http.Request }
+
+// RoundTrip always fails, with an [Unsent] that holds r.
+func (Unsent) RoundTrip(r *http.Request) (*http.Response, error) { return nil, Unsent{r} }
+
+func (Unsent) Error() string { return "not sent" }
 
 func dial(ctx context.Context, network, address string) (net.Conn, error) {
 	dialer := net.Dialer{Timeout: 30 * time.Second}

@@ -3,9 +3,7 @@ package wire
 import (
 	"io"
 	"net/http"
-	"regexp"
 	"strconv"
-	"strings"
 	"time"
 )
 
@@ -37,19 +35,4 @@ func (r *Refusal) RetryAfter() time.Duration {
 	}
 	wait, _ := time.ParseDuration(after + "s")
 	return max(0, wait)
-}
-
-// Redact makes a server's words fit for the journal: without key, which some
-// servers echo, of bounded length, and valid UTF-8.
-func Redact(message, key string) string {
-	const mask, maxMessage, shortKey = "[key]", 2000, 8
-	if len(key) >= shortKey {
-		message = strings.ReplaceAll(message, key, mask)
-	} else if word, err := regexp.Compile(`\b` + regexp.QuoteMeta(key) + `\b`); key != "" && err == nil {
-		message = word.ReplaceAllString(message, mask) // a placeholder such as "x" is also part of many words
-	}
-	if len(message) > maxMessage {
-		message = message[:maxMessage] + "…"
-	}
-	return strings.ToValidUTF8(message, "")
 }

@@ -12,6 +12,10 @@ import (
 const (
 	// MaxReply is the most bytes in one event, and in what a driver keeps of a reply.
 	MaxReply = 16 << 20
+	// EventSize counts towards MaxReply for each event, so that a flood of empty ones ends too.
+	EventSize = 8
+	// MaxParts is the most calls or blocks in a reply.
+	MaxParts = 4096
 	// StallTimeout is the longest wait for the next event. A local model that
 	// reads a long prompt, or one that reasons in silence, takes many minutes.
 	// Keep-alive comments do not extend it.
@@ -29,7 +33,7 @@ var (
 	errStalled = fmt.Errorf("the server sent nothing for %v", StallTimeout)
 )
 
-// A Post makes one request through an SDK that has [Body.Attach] as middleware.
+// A Post makes one request, which it passes through [Body.Attach].
 type Post func(context.Context) (*http.Response, error)
 
 // Send posts b and passes each event of the reply to receive, until that

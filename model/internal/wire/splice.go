@@ -2,13 +2,12 @@ package wire
 
 import (
 	"slices"
-	"sync/atomic"
 
 	"github.com/go-json-experiment/json"
 )
 
 // Encode returns a part of a request, for [Body.Splice].
-func Encode[T any](part *T) ([]byte, error) { return json.Marshal(part, anyText) }
+func Encode[T any](part *T) ([]byte, error) { return json.Marshal(part, Lenient) }
 
 // End returns the offset at which b's array closes.
 func (b *Body) End() int { return len(b.buf) - len(closing) }
@@ -16,8 +15,6 @@ func (b *Body) End() int { return len(b.buf) - len(closing) }
 // Splice replaces the bytes between two offsets, for a format whose last element
 // can grow too. It moves all that follows. The caller keeps the JSON valid.
 func (b *Body) Splice(from, to int, with []byte) {
-	if b.readers.Load() != 0 {
-		b.buf, b.readers = slices.Clone(b.buf), new(atomic.Int32)
-	}
+	b.unshare()
 	b.buf = slices.Replace(b.buf, from, to, with...)
 }
