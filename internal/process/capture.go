@@ -53,6 +53,13 @@ func (c *Capture) Write(p []byte) (int, error) {
 // String returns the output, within the Capture's limit.
 func (c *Capture) String() string { return c.Within(c.limit) }
 
+// Whole reports whether [Capture.String] holds all that was written.
+func (c *Capture) Whole() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.total <= int64(c.limit)
+}
+
 // Within returns the output if it fits in limit bytes, and otherwise its head and
 // tail around a marker that counts the rest.
 func (c *Capture) Within(limit int) string {

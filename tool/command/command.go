@@ -121,7 +121,11 @@ func (c Config) run(ctx context.Context, call tool.Call) (tool.Result, error) {
 	p.Stdout, p.Stderr = stdout, stderr
 	err := c.launch(ctx, p, call)
 	if err == nil {
-		return tool.Output("the output", stdout.String()), nil
+		result := tool.Output("the output", stdout.String())
+		if result.Files != nil && !stdout.Whole() { // its two ends are no file that a provider would take
+			result = tool.Result{Text: fmt.Sprintf("[the output is left out: an image or a PDF must be under %d MiB]", tool.MaxOutput>>20)}
+		}
+		return result, nil
 	}
 
 	text := stderr.String()

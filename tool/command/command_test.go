@@ -120,6 +120,17 @@ func TestOutputIsCapped(t *testing.T) {
 	}
 }
 
+func TestAFileIsPassedOnWholeOrNotAtAll(t *testing.T) {
+	result, err := command.New(script(t, "printf %%PDF-; head -c 100 /dev/zero")).Run(t.Context(), call)
+	if err != nil || len(result.Files) != 1 || len(result.Files[0].Data) != 105 {
+		t.Errorf("a small PDF gave %+v, %v", result, err)
+	}
+	result, err = command.New(script(t, "printf %%PDF-; head -c 9000000 /dev/zero")).Run(t.Context(), call)
+	if err != nil || len(result.Files) != 0 || !strings.Contains(result.Text, "left out") {
+		t.Errorf("a large PDF gave %d files and %.100q, %v", len(result.Files), result.Text, err)
+	}
+}
+
 func TestEndOfContextStopsEndlessOutput(t *testing.T) {
 	c := script(t, "echo first; : >started; yes")
 	started := filepath.Join(c.Dir, "started")
