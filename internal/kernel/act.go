@@ -139,6 +139,32 @@ func (k *Kernel) attempt(p *Program, c *call) Attempt {
 	return a
 }
 
+// applyAct folds in what happens to a call, up to its result.
+func (k *Kernel) applyAct(e journal.Event) (bool, error) {
+	switch p := e.Data.(type) {
+	case journal.ToolStarted:
+		k.Totals.Add(p)
+		return true, k.update(p.Call, func(c *call) { c.start(p) })
+	case journal.ToolInterrupted:
+		return true, k.update(p.Call, func(c *call) { c.interrupt(p) })
+	case journal.ToolProbing:
+		return true, k.update(p.Call, func(c *call) { c.Phase = probing })
+	case journal.ToolProbed:
+		return true, k.update(p.Call, func(c *call) { k.probed(c, p) })
+	case journal.ToolYielded:
+		return true, k.yielded(p)
+	case journal.ToolListening:
+		return true, k.listening(p)
+	case journal.MessageDelivered:
+		k.delivered(p)
+	case journal.ToolFinished:
+		return true, k.finished(p)
+	default:
+		return false, nil
+	}
+	return true, nil
+}
+
 // update changes an open call.
 func (k *Kernel) update(id string, change func(*call)) error {
 	i := slices.IndexFunc(k.Calls, func(c call) bool { return c.ID == id })

@@ -18,9 +18,23 @@ func (k *Kernel) Apply(e journal.Event) error {
 		k.Stage.Apply(e.Data)
 	}
 	k.Purse.apply(e)
-	if ok, err := k.conducted(e.Data); ok || k.governed(e.Data) {
-		return err
+	for _, fold := range folds {
+		if known, err := fold(k, e); known {
+			return err
+		}
 	}
+	return fmt.Errorf("an agent has no use for %s", e.Data.Type().Name)
+}
+
+// folds divide the events among them: each applies its own, and reports whether an event was one.
+// Each is in the file that decides on what it folds.
+var folds = [...]func(*Kernel, journal.Event) (bool, error){
+	(*Kernel).applyAct, (*Kernel).applyInfer, (*Kernel).applyAssemble, (*Kernel).applyCommit,
+	(*Kernel).applyLife, (*Kernel).applyPeople, (*Kernel).applyPlan,
+}
+
+// applyLife folds in the events that begin, hand over, delay and end a task.
+func (k *Kernel) applyLife(e journal.Event) (bool, error) {
 	switch p := e.Data.(type) {
 	case journal.TaskCreated:
 		if p.Fork != nil {
@@ -32,6 +46,8 @@ func (k *Kernel) Apply(e journal.Event) error {
 		k.Claims++
 		k.lose()
 		k.Stage.Fresh = k.Stage.Fresh && (len(k.Calls) > 0 || k.Stage.Sealed) // people may have made edits since the check
+	case journal.PolicyAdopted:
+		k.Policy = p
 	case journal.TaskParked:
 		k.Claims = 0
 	case journal.TaskDelayed:
@@ -41,94 +57,13 @@ func (k *Kernel) Apply(e journal.Event) error {
 		if !slices.ContainsFunc(k.Requests, func(r journal.Request) bool { return r.Lapsed(e.Time) }) { // else it may be only that one's time
 			k.Sleep = time.Time{}
 		}
-	case journal.TaskEnded:
-	case journal.PauseRequested:
-		k.Paused = true
-	case journal.ResumeRequested:
-		k.Paused = false
-	case journal.CancelRequested:
-		k.cancel(p)
-	case journal.MessageReceived:
-		k.hear(p.Text)
-	case journal.ApprovalRequested:
-		return k.requested(p.Request)
-	case journal.ApprovalExpired:
-		return k.expired(p)
-	case journal.ApprovalAnswered:
-		return k.answered(p)
-	case journal.ModelRequested:
-		return k.assembled(p)
-	case journal.ModelReplied:
-		k.replied(p)
-	case journal.ModelFailed:
-		k.failed(p, e.Time)
-	case journal.ModelInterrupted:
-		k.Asking = nil
-	case journal.AnswerReturned:
-		k.returned(p)
-	case journal.FilesDropped:
-		k.dropFiles(p)
-	case journal.ToolStarted:
-		k.Totals.Add(p)
-		return k.update(p.Call, func(c *call) { c.start(p) })
-	case journal.ToolInterrupted:
-		return k.update(p.Call, func(c *call) { c.interrupt(p) })
-	case journal.ToolProbing:
-		return k.update(p.Call, func(c *call) { c.Phase = probing })
-	case journal.ToolProbed:
-		return k.update(p.Call, func(c *call) { k.probed(c, p) })
 	case journal.TaskExpired:
 		k.Stop = cmp.Or(k.Stop, &stop{State: journal.Failed, Reason: "timed out", Now: true})
-	case journal.ModelRouted:
-		k.routed(p)
-	case journal.ToolListening:
-		return k.listening(p)
-	case journal.MessageDelivered:
-		k.delivered(p)
-	case journal.ToolYielded:
-		return k.yielded(p)
-	case journal.PhaseEntered:
-		k.entered(p)
-	case journal.StageRefreshed:
-		k.refreshed(p)
-	case journal.StageFailed:
-		k.Stage.Trouble, k.Stage.Conflict, k.Stage.Fresh = p.Reason, p.Conflict, false
-	case journal.ContextSwapped:
-		k.Asking, k.Swapped = nil, true
-		k.Edition++
-		return k.Swap(p, k.Untrusted)
-	case journal.MemoryRecalled:
-		k.recalled(p)
-	case journal.MemoryCommitted:
-		k.committed(p)
-	case journal.CommitStarted, journal.CommitFinished, journal.MemoryCommitting:
-	case journal.ToolFinished:
-		return k.finished(p)
+	case journal.TaskEnded:
 	default:
-		return fmt.Errorf("an agent has no use for %s", p.Type().Name)
+		return false, nil
 	}
-	return nil
-}
-
-// governed applies an event of the control plane, and reports whether it was one.
-func (k *Kernel) governed(p journal.Payload) bool {
-	switch p := p.(type) {
-	case journal.PolicyAdopted:
-		k.Policy = p
-	case journal.BudgetExhausted:
-		k.Purse.Exhausted = &p
-	case journal.BreakerTripped:
-		k.tripped(p)
-	case journal.AnswerPassed:
-		k.Answer.Evidence, k.Answer.Passed = p.Evidence, true
-	case journal.ModelVoted:
-		k.voted(p)
-	case journal.CommitJudged:
-		k.judged(p)
-	default:
-		return false
-	}
-	return true
+	return true, nil
 }
 
 // created starts a task, with what passes on from the one before it.

@@ -97,6 +97,31 @@ func (k *Kernel) CanShed() bool {
 	return slices.ContainsFunc(k.History, func(m model.Message) bool { return m.Role == model.Assistant })
 }
 
+// applyAssemble folds in what comes before a model call, up to its request.
+func (k *Kernel) applyAssemble(e journal.Event) (bool, error) {
+	switch p := e.Data.(type) {
+	case journal.ModelRouted:
+		k.routed(p)
+	case journal.BreakerTripped:
+		k.tripped(p)
+	case journal.FilesDropped:
+		k.dropFiles(p)
+	case journal.MemoryRecalled:
+		k.recalled(p)
+	case journal.ContextSwapped:
+		k.Asking, k.Swapped = nil, true
+		k.Edition++
+		return true, k.Swap(p, k.Untrusted)
+	case journal.BudgetExhausted:
+		k.Purse.Exhausted = &p
+	case journal.ModelRequested:
+		return true, k.assembled(p)
+	default:
+		return false, nil
+	}
+	return true, nil
+}
+
 // assembled moves what was waiting to be heard into the history.
 func (k *Kernel) assembled(r journal.ModelRequested) error {
 	if r.Heard > len(k.Inbox) || len(k.Calls) > 0 {

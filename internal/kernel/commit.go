@@ -162,6 +162,32 @@ func (p *Program) parse(text string) (jsontext.Value, error) {
 	return output, err
 }
 
+// applyCommit folds in an answer's way through its gates, and to the workspace.
+func (k *Kernel) applyCommit(e journal.Event) (bool, error) {
+	switch p := e.Data.(type) {
+	case journal.AnswerReturned:
+		k.returned(p)
+	case journal.PhaseEntered:
+		k.entered(p)
+	case journal.StageRefreshed:
+		k.refreshed(p)
+	case journal.StageFailed:
+		k.Stage.Trouble, k.Stage.Conflict, k.Stage.Fresh = p.Reason, p.Conflict, false
+	case journal.AnswerPassed:
+		k.Answer.Evidence, k.Answer.Passed = p.Evidence, true
+	case journal.ModelVoted:
+		k.voted(p)
+	case journal.CommitJudged:
+		k.judged(p)
+	case journal.MemoryCommitted:
+		k.committed(p)
+	case journal.MemoryCommitting, journal.CommitStarted, journal.CommitFinished: // the stage has applied them
+	default:
+		return false, nil
+	}
+	return true, nil
+}
+
 func (k *Kernel) returned(r journal.AnswerReturned) {
 	if k.Answer != nil && k.Answer.Cut {
 		k.Partial = k.Answer.Text

@@ -73,12 +73,12 @@ func (k *Kernel) restrain(g Gates) Command {
 	return Wait{}
 }
 
-// conducted applies an event to the plan, and reports whether it was one for it.
-func (k *Kernel) conducted(p journal.Payload) (bool, error) {
+// applyPlan folds in a workflow's own events, and its children's reports.
+func (k *Kernel) applyPlan(e journal.Event) (bool, error) {
 	if k.Plan == nil {
 		return false, nil
 	}
-	switch p := p.(type) {
+	switch p := e.Data.(type) {
 	case journal.PlanFinished:
 		k.Answer = &answer{Text: string(p.Output), Value: p.Output}
 		if text, err := jsontext.AppendUnquote(nil, p.Output); err == nil { // people read it, as in a commit's message
@@ -92,7 +92,7 @@ func (k *Kernel) conducted(p journal.Payload) (bool, error) {
 	case journal.StepSettled:
 		k.Stage.Fresh, k.Claims = k.Stage.Fresh && p.Stage == nil, 0
 	}
-	return k.Plan.Apply(p)
+	return k.Plan.Apply(e.Data)
 }
 
 // solo is the Parent of the call that is all of a child's work.

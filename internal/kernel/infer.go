@@ -75,6 +75,21 @@ func (p *Program) accept(id, name string, args jsontext.Value) (model.Call, erro
 	return c, nil
 }
 
+// applyInfer folds in how a model call ended.
+func (k *Kernel) applyInfer(e journal.Event) (bool, error) {
+	switch p := e.Data.(type) {
+	case journal.ModelReplied:
+		k.replied(p)
+	case journal.ModelFailed:
+		k.failed(p, e.Time)
+	case journal.ModelInterrupted:
+		k.Asking = nil
+	default:
+		return false, nil
+	}
+	return true, nil
+}
+
 func (k *Kernel) replied(r journal.ModelReplied) {
 	k.Step++
 	k.Asking, k.Failures, k.Claims, k.Since = nil, 0, 0, time.Time{}

@@ -2,7 +2,8 @@
 // event into its state and [Kernel.Next] says what should happen now. It does no
 // I/O, and time and chance reach it only in events.
 //
-// A step has four phases, each in its own file: assemble, infer, act and commit.
+// A step has four phases, each in its own file with the events that it folds: assemble,
+// infer, act and commit. To read the loop, start at Next and go on to those four.
 package kernel
 
 import (

@@ -47,6 +47,29 @@ func (k *Kernel) escalate(format string, args ...any) Command {
 // isStuck reports whether r holds up the whole task, and not one call.
 func isStuck(r journal.Request) bool { return r.Call == "" }
 
+// applyPeople folds in what people are asked, and what they say.
+func (k *Kernel) applyPeople(e journal.Event) (bool, error) {
+	switch p := e.Data.(type) {
+	case journal.ApprovalRequested:
+		return true, k.requested(p.Request)
+	case journal.ApprovalExpired:
+		return true, k.expired(p)
+	case journal.ApprovalAnswered:
+		return true, k.answered(p)
+	case journal.MessageReceived:
+		k.hear(p.Text)
+	case journal.PauseRequested:
+		k.Paused = true
+	case journal.ResumeRequested:
+		k.Paused = false
+	case journal.CancelRequested:
+		k.cancel(p)
+	default:
+		return false, nil
+	}
+	return true, nil
+}
+
 func (k *Kernel) requested(r journal.Request) error {
 	k.Requests = append(slices.Clip(k.Requests), r)
 	k.Asked++
