@@ -78,6 +78,17 @@ func byPerson(ctx context.Context, what string) error {
 	return nil
 }
 
+// administers refuses what only a person who is an admin may do.
+func administers(ctx context.Context, what string) error {
+	if !ActorOf(ctx).Holds(Admin) {
+		return forbidden("only an admin can %s", what)
+	}
+	return byPerson(ctx, what)
+}
+
+// owns reports whether the actor is an admin of all tenants.
+func (a Actor) owns() bool { return a.Holds(Admin) && a.Tenant == "" }
+
 // authorise checks that an actor may give an answer, and returns the role that it
 // escalates to, if any. Anyone may pass a request up.
 func authorise(ctx context.Context, controls *control.Snapshot, r journal.Request, d Decision) (role string, _ error) {

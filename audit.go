@@ -8,12 +8,8 @@ import (
 	"github.com/agentos/agentos/journal"
 )
 
-const (
-	// maxFlaws is how many flaws a report lists.
-	maxFlaws = 100
-	// indexPage is how many ids are read at once.
-	indexPage = 512
-)
+// maxFlaws is how many flaws a report lists.
+const maxFlaws = 100
 
 // An AuditQuery says what to audit. The zero AuditQuery is everything that the actor may see.
 type AuditQuery struct {
@@ -69,29 +65,6 @@ func (rt *Runtime) runToAudit(ctx context.Context, id, tenant string) (string, e
 	}
 	t, err := rt.findOf(ctx, id, tenant)
 	return t.Run, err
-}
-
-// findOf is find among the tasks of a tenant, if one is named.
-func (rt *Runtime) findOf(ctx context.Context, id, tenant string) (journal.Task, error) {
-	t, err := rt.find(ctx, id)
-	if err == nil && tenant != "" && t.Tenant != tenant {
-		return journal.Task{}, invalid("run %q of tenant %q: %w", id, tenant, journal.ErrNotFound)
-	}
-	return t, err
-}
-
-// eachTask passes fn the ids of the tasks that match, oldest first.
-func (rt *Runtime) eachTask(ctx context.Context, f journal.Filter, fn func(id string) error) error {
-	f.Limit = indexPage
-	for after := int64(0); ; {
-		tasks, err := rt.store.Index(ctx, f, after)
-		for i := 0; i < len(tasks) && err == nil; i++ {
-			after, err = tasks[i].Number, fn(tasks[i].ID)
-		}
-		if err != nil || len(tasks) < indexPage {
-			return err
-		}
-	}
 }
 
 type audit struct {

@@ -68,7 +68,7 @@ var ErrInDatabase = invalid("the runs are in PostgreSQL, and not in the state fo
 // in the state folder, for [Restore]. It holds up no writer, and needs as much free space
 // there as the databases take. It is for an [Admin] of all tenants.
 func (rt *Runtime) Backup(ctx context.Context, w io.Writer) error {
-	if who := ActorOf(ctx); !who.Holds(Admin) || who.Tenant != "" {
+	if !ActorOf(ctx).owns() {
 		return forbidden("a backup needs the role %s, for all tenants", Admin)
 	} else if err := byPerson(ctx, "take a backup"); err != nil {
 		return err

@@ -14,6 +14,7 @@ import (
 	"github.com/agentos/agentos/internal/engine"
 	"github.com/agentos/agentos/internal/memory"
 	"github.com/agentos/agentos/internal/paging"
+	"github.com/agentos/agentos/internal/suggest"
 	"github.com/agentos/agentos/journal"
 	"github.com/agentos/agentos/model"
 	"github.com/agentos/agentos/tool"
@@ -73,6 +74,14 @@ func newCatalogue(cfg Config) (c *catalogue, err error) {
 		}
 	}
 	return c, c.checkPrices(controls)
+}
+
+// agent finds an agent or a workflow by name.
+func (c *catalogue) agent(name string) (*definedAgent, error) {
+	if a := c.agents[name]; a != nil {
+		return a, nil
+	}
+	return nil, invalid("there is no agent or workflow named %q: %s", name, suggest.Hint(name, slices.Collect(maps.Keys(c.agents))))
 }
 
 // bind is the [engine.Binder]. An agent from a file is rebuilt from its

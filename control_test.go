@@ -377,3 +377,19 @@ func TestACallsTokenSaysWhoMakesIt(t *testing.T) {
 		t.Error("the keys of another state folder verify it")
 	}
 }
+
+func TestControlsThatWereNeverSoundCannotBeAsked(t *testing.T) {
+	broken := errors.New("line 3 is wrong")
+	h := agentostest.New(t, agentos.Config{
+		Agents: []agentos.Agent{{Name: "a", Model: script.New(done)}},
+		Origin: agentos.Origin{Controls: func() (*agentos.Controls, error) { return nil, broken }},
+	}, nil)
+	run, err := h.Start(t.Context(), "a", "go")
+	h.Wait(run, err).Expect(journal.Completed)
+	if _, err := run.Diverge(t.Context()); !errors.Is(err, broken) {
+		t.Errorf("Diverge: %v", err)
+	}
+	if _, err := h.Explain(t.Context(), agentos.Question{Agent: "a", Tool: "recall"}); !errors.Is(err, broken) {
+		t.Errorf("Explain: %v", err)
+	}
+}

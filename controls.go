@@ -2,17 +2,12 @@ package agentos
 
 import (
 	"cmp"
-	"context"
-	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/agentos/agentos/internal/control"
 	"github.com/agentos/agentos/journal"
-	"github.com/agentos/agentos/model"
 )
 
 type (
@@ -118,6 +113,15 @@ func (g *governor) snapshot() (_ *control.Snapshot, problem error) {
 	return g.current, problem
 }
 
+// inForce returns the last sound snapshot. It fails only if the file has never had one.
+func (g *governor) inForce() (*control.Snapshot, error) {
+	s, problem := g.snapshot()
+	if s == nil {
+		return nil, invalid("the config's controls cannot be read: %w", problem)
+	}
+	return s, nil
+}
+
 // Govern replaces the program's own [Config.Controls]. Running tasks follow the
 // new ones from their next decision. If they are not valid, the old ones stay.
 func (rt *Runtime) Govern(c Controls) error {
@@ -126,96 +130,3 @@ func (rt *Runtime) Govern(c Controls) error {
 	}
 	return nil
 }
-
-// A PriceError says that a budget in money would have to bind a model that has no price.
-type PriceError struct{ Agent, Model string }
-
-func (e PriceError) Error() string {
-	return fmt.Sprintf("agent %s has a budget in usd, but its model %s has no price: give it one, which may be 0", e.Agent, e.Model)
-}
-
-func (c *catalogue) checkPrices(controls *control.Snapshot) error {
-	for _, name := range slices.Sorted(maps.Keys(c.agents)) {
-		root := c.agents[name]
-		for _, a := range append(slices.Collect(maps.Values(root.members)), root) {
-			var run Budget
-			if root.def.Plan != nil {
-				run = root.Budget
-			}
-			var own, above bool
-			for _, tenant := range append(slices.Collect(maps.Keys(controls.Tenants)), "") {
-				for _, limit := range controls.Caps(tenant, a.Budget, run) {
-					own, above = own || limit.Limit.USD > 0, above || limit.Limit.USD > 0 && limit.Scope != journal.PerTask
-				}
-			}
-			if err := c.priced(a, own, above, controls.Confidence.Voters); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-// priced checks an agent's models if its own budget is in money, and the one that it finishes on if one above is.
-func (c *catalogue) priced(a *definedAgent, own, above bool, voters []string) error {
-	models, names := append([]model.Model{a.Model}, a.Fallbacks...), slices.Clone(voters)
-	for _, tier := range a.Tiers {
-		names = append(names, tier.Model)
-	}
-	if above && a.Budget.Then != "" {
-		names = append(names, a.Budget.Then)
-	}
-	for i := 0; i < len(names) && own && c.cfg.Models != nil; i++ {
-		m, _ := c.cfg.Models(names[i]) // a task that needs it says what is wrong
-		models = append(models, m)
-	}
-	for _, m := range models {
-		if own && m != nil && m.Info().Price == nil && !m.Info().Outside {
-			return PriceError{a.Name, m.Info().Name}
-		}
-	}
-	return nil
-}
-
-// sweepEvery is how often a process that starts or drives runs looks for some past their retention,
-// unless a tenth of that is less.
-const sweepEvery = time.Hour
-
-type sweeper struct {
-	mu   sync.Mutex
-	next time.Time
-	busy bool
-	wg   sync.WaitGroup
-	err  error
-}
-
-// sweep forgets, in the background, the runs of this config that are past its retention.
-func (rt *Runtime) sweep() {
-	s := &rt.sweeper
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.busy || time.Now().Before(s.next) {
-		return
-	}
-	controls, problem := rt.catalogue().governor.snapshot()
-	if problem != nil || controls.Retention == 0 {
-		return
-	}
-	s.busy, s.next = true, time.Now().Add(min(sweepEvery, controls.Retention/10))
-	s.wg.Go(func() {
-		err := rt.expire(context.Background(), rt.catalogue().cfg.Origin.File, controls.Retention)
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.busy, s.err = false, err
-	})
-}
-
-func (s *sweeper) wait() error {
-	if s.wg.Wait(); s.err != nil {
-		return errors.Join(ErrRetention, s.err)
-	}
-	return nil
-}
-
-// ErrRetention is in the error of [Runtime.Close] if runs past their retention could not be forgotten.
-var ErrRetention = errors.New("some runs are past their retention")

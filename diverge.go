@@ -30,8 +30,10 @@ type Divergence struct {
 // Diverge replays the run under this runtime's config, given the same replies and results, and
 // returns where that first differs, or nil. It starts no server, so their tools count as unchanged.
 func (r *Run) Diverge(ctx context.Context) (found *Divergence, err error) {
-	d := diverging{catalogue: r.rt.catalogue(), engine: r.rt.engine, tasks: map[string]*redefined{}, snapshots: map[string]*control.Snapshot{}}
-	d.controls, _ = d.governor.snapshot()
+	d := diverging{catalogue: r.rt.catalogue(), engine: r.rt.engine, tasks: map[string]*redefined{}}
+	if d.controls, err = d.governor.inForce(); err != nil {
+		return nil, err
+	}
 	err = r.rt.engine.Replay(ctx, r.ID, func(f *engine.Frame) error {
 		what, err := d.at(ctx, f)
 		if what == "" || err != nil {
@@ -48,11 +50,10 @@ func (r *Run) Diverge(ctx context.Context) (found *Divergence, err error) {
 
 type diverging struct {
 	*catalogue
-	engine    *engine.Engine
-	controls  *control.Snapshot
-	root      *definedAgent
-	tasks     map[string]*redefined
-	snapshots map[string]*control.Snapshot
+	engine   *engine.Engine
+	controls *control.Snapshot
+	root     *definedAgent
+	tasks    map[string]*redefined
 }
 
 // redefined is a task's agent as it is now.
@@ -157,16 +158,16 @@ func firstChange(was, is []string) string {
 
 func (d *diverging) decision(ctx context.Context, f *engine.Frame, now *redefined) (_ string, err error) {
 	before, governed, err := f.Facts(f.Program)
-	version := f.Kernel.Policy.Policy
-	if d.snapshots[version] == nil && err == nil {
-		d.snapshots[version], err = d.engine.Snapshot(ctx, version)
-	}
 	if !governed || err != nil {
+		return "", err
+	}
+	then, err := f.Controls(ctx)
+	if err != nil {
 		return "", err
 	}
 	name := cmp.Or(before.Tool, "its commit")
 	after, fits, err := f.Facts(now.program)
-	x := Explanation{Decision: d.snapshots[version].Decide(before), Now: new(d.controls.Decide(after))}
+	x := Explanation{Decision: then.Decide(before), Now: new(d.controls.Decide(after))}
 	switch {
 	case !fits:
 		return "the call of " + name + " no longer fits that tool", err

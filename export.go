@@ -65,7 +65,7 @@ func (r *Run) Export(ctx context.Context) iter.Seq2[Piece, error] {
 // Import stores the runs of an export that are not here yet, and returns the one that was exported.
 // They never go on: one that was unfinished ends as cancelled. They can be read, replayed and forked.
 func (rt *Runtime) Import(ctx context.Context, pieces []Piece) (*Run, error) {
-	if err := administers(ctx, "import a run"); err != nil || ActorOf(ctx).Tenant != "" {
+	if err := administers(ctx, "import a run"); err != nil || !ActorOf(ctx).owns() {
 		return nil, cmp.Or(err, forbidden("only an admin of all tenants can import a run"))
 	}
 	switch n := len(pieces); {

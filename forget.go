@@ -60,7 +60,7 @@ func (rt *Runtime) Forget(ctx context.Context, q ForgetQuery) (Forgotten, error)
 	if err = cmp.Or(err, byPerson(ctx, "forget runs")); err != nil {
 		return Forgotten{}, err
 	}
-	if !slices.Contains(ActorOf(ctx).Roles, Admin) {
+	if !ActorOf(ctx).Holds(Admin) {
 		return Forgotten{}, forbidden("forgetting runs needs the role %s", Admin)
 	}
 	f := &forgetting{rt: rt, filter: journal.Filter{Roots: true, Tenant: tenant, Var: q.Var}}
@@ -71,21 +71,6 @@ func (rt *Runtime) Forget(ctx context.Context, q ForgetQuery) (Forgotten, error)
 		return Forgotten{}, err
 	}
 	return f.finish(ctx, ActorOf(ctx).Name, q.DryRun)
-}
-
-// expire forgets the threads from one config file that ended over keep ago,
-// in batches, up to a tenth of keep or a day late.
-func (rt *Runtime) expire(ctx context.Context, origin string, keep time.Duration) error {
-	if keep <= 0 {
-		return nil
-	}
-	due := time.Now().Add(-keep).Truncate(min(keep/10, 24*time.Hour))
-	f := &forgetting{rt: rt, filter: journal.Filter{Roots: true, Origin: origin, Ended: due}, oneOrigin: true, unattended: true}
-	if err := f.gather(ctx, nil); err != nil {
-		return err
-	}
-	_, err := f.finish(ctx, "retention", false)
-	return err
 }
 
 type forgetting struct {

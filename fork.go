@@ -85,9 +85,7 @@ func (rt *Runtime) Fork(ctx context.Context, id string, f Fork) (*Run, error) {
 }
 
 // mayRevive reports whether an actor may start a run of a definition that the config no longer has.
-func mayRevive(ctx context.Context) bool {
-	return ActorOf(ctx).Holds(Admin) && ActorOf(ctx).Tenant == ""
-}
+func mayRevive(ctx context.Context) bool { return ActorOf(ctx).owns() }
 
 // redefine gives a task its agent as that is now. A fork's state must still mean the same.
 func (rt *Runtime) redefine(ctx context.Context, c *journal.TaskCreated) ([]journal.Blob, error) {

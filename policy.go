@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"iter"
-	"maps"
 	"slices"
 	"time"
 
@@ -13,7 +12,6 @@ import (
 	"github.com/agentos/agentos/internal/control"
 	"github.com/agentos/agentos/internal/engine"
 	"github.com/agentos/agentos/internal/kernel"
-	"github.com/agentos/agentos/internal/suggest"
 	"github.com/agentos/agentos/journal"
 	"github.com/agentos/agentos/model"
 )
@@ -54,7 +52,6 @@ func (e Explanation) Changed() bool {
 // force. With a draft, it also says what that would have decided.
 func (r *Run) Decisions(ctx context.Context, draft *Controls) iter.Seq2[Explanation, error] {
 	now, invalidDraft := control.Compile(*cmp.Or(draft, &Controls{}), r.rt.catalogue().mask)
-	snapshots := map[string]*control.Snapshot{}
 	return replaying(ctx, r, func(f *engine.Frame, emit func(Explanation)) error {
 		if invalidDraft != nil {
 			return invalidError{invalidDraft}
@@ -62,14 +59,14 @@ func (r *Run) Decisions(ctx context.Context, draft *Controls) iter.Seq2[Explanat
 			return nil
 		}
 		facts, governed, err := f.Facts(f.Program)
-		version := f.Kernel.Policy.Policy
-		if snapshots[version] == nil && err == nil {
-			snapshots[version], err = r.rt.engine.Snapshot(ctx, version)
-		}
 		if !governed || err != nil {
 			return err
 		}
-		x := explain(snapshots[version], facts)
+		then, err := f.Controls(ctx)
+		if err != nil {
+			return err
+		}
+		x := explain(then, facts)
 		if asked, ok := f.Data.(journal.ApprovalRequested); ok {
 			x.Request = asked.ID
 		}
@@ -97,9 +94,9 @@ type Question struct {
 
 // Explain says what the controls in force would decide on a call, were it the first of a run.
 func (rt *Runtime) Explain(ctx context.Context, q Question) (x Explanation, err error) {
-	a := rt.catalogue().agents[q.Agent]
-	if a == nil {
-		return x, invalid("there is no agent or workflow named %q: %s", q.Agent, suggest.Hint(q.Agent, slices.Collect(maps.Keys(rt.catalogue().agents))))
+	a, err := rt.catalogue().agent(q.Agent)
+	if err != nil {
+		return x, err
 	}
 	if q.Tenant, err = tenantOf(ctx, q.Tenant); err != nil {
 		return x, err
@@ -118,7 +115,10 @@ func (rt *Runtime) Explain(ctx context.Context, q Question) (x Explanation, err 
 		return x, invalidError{err}
 	}
 	facts.Untrusted = q.Untrusted
-	controls, _ := rt.catalogue().governor.snapshot()
+	controls, err := rt.catalogue().governor.inForce()
+	if err != nil {
+		return x, err
+	}
 	return explain(controls, facts), nil
 }
 

@@ -109,3 +109,25 @@ func usable(c tool.Contract, others []tool.Contract) (tool.Contract, error) {
 	_, err = schema.Compile(c.Input)
 	return c, err
 }
+
+// maxClientTools is the most tools that a caller may bring.
+const maxClientTools = 128
+
+func (a *definedAgent) withClientTools(tools []tool.Contract) (_ *definedAgent, err error) {
+	if len(tools) == 0 {
+		return a, nil
+	} else if len(tools) > maxClientTools || a.def.Plan != nil {
+		return nil, invalid("an agent takes at most %d tools from its caller, and a workflow none", maxClientTools)
+	}
+	more := *a
+	more.def.Tools = slices.Clone(a.def.Tools)
+	for _, t := range tools {
+		c, err := usable(tool.Contract{Name: t.Name, Description: t.Description, Input: t.Input, Effect: tool.Read, Client: true}, more.def.Tools)
+		if err != nil {
+			return nil, invalid("the caller's tool %.100q: %w", t.Name, err)
+		}
+		more.def.Tools = append(more.def.Tools, c)
+	}
+	more.blob, err = encode(more.def)
+	return &more, err
+}

@@ -1,11 +1,8 @@
 package agentos
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"slices"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 
@@ -116,31 +113,4 @@ func (rt *Runtime) Blob(ctx context.Context, hash string) ([]byte, error) {
 		return nil, invalid("blob %.64s: %w", hash, journal.ErrNotFound)
 	}
 	return rt.store.Blob(ctx, hash)
-}
-
-// find returns the task that an id names. The id may be a unique part of one,
-// and may go on to name a request.
-func (rt *Runtime) find(ctx context.Context, id string) (journal.Task, error) {
-	part, _, _ := strings.Cut(strings.ToLower(strings.TrimSpace(id)), "-")
-	if part == "" {
-		return journal.Task{}, invalid("%q is not the id of a run", id)
-	}
-	tenant := ActorOf(ctx).Tenant
-	if t, err := rt.store.Task(ctx, part); !errors.Is(err, journal.ErrNotFound) && (err != nil || cmp.Or(tenant, t.Tenant) == t.Tenant) {
-		return t, err
-	}
-	tasks, err := rt.store.Tasks(ctx, journal.Filter{Part: part, Tenant: tenant, Limit: 5})
-	switch {
-	case err != nil:
-		return journal.Task{}, err
-	case len(tasks) == 0:
-		return journal.Task{}, invalid("run %q: %w", id, journal.ErrNotFound)
-	case len(tasks) == 1:
-		return tasks[0], nil
-	}
-	ids := make([]string, len(tasks))
-	for i, t := range tasks {
-		ids[i] = t.ID
-	}
-	return journal.Task{}, invalid("%q is part of several ids, such as %s: give more of it", id, strings.Join(ids, ", "))
 }

@@ -58,62 +58,6 @@ func (rt *Runtime) Send(ctx context.Context, id, text string) (*Run, Delivery, e
 	return run, delivery, err
 }
 
-func (rt *Runtime) followUp(ctx context.Context, id, text string) (string, error) {
-	before, err := rt.store.Task(ctx, id)
-	if err != nil {
-		return "", err
-	}
-	created, err := rt.created(ctx, id)
-	if err == nil {
-		err = rt.follow(ctx, &created, before)
-	}
-	if err != nil {
-		return "", err
-	}
-	if created.Fork != nil { // the files that it began with have since landed, or been dropped
-		created.Fork, created.Stage = nil, journal.Snapshot{}
-	}
-	created.Input, created.Files, created.Key, created.History, created.Policy = text, nil, "", nil, before.Policy
-	var blobs []journal.Blob
-	if !mayRevive(ctx) {
-		if blobs, err = rt.redefine(ctx, &created); err != nil {
-			return "", err
-		}
-	}
-	return rt.create(ctx, created, blobs...)
-}
-
-func (rt *Runtime) created(ctx context.Context, id string) (journal.TaskCreated, error) {
-	first, err := rt.store.Events(ctx, journal.Query{Task: id, Limit: 1})
-	if err != nil {
-		return journal.TaskCreated{}, err
-	}
-	return first[0].Data.(journal.TaskCreated), nil
-}
-
-// follow makes a task the next turn after another. The working tree lacks what
-// that has committed to their branch, so the new stage starts with it.
-func (rt *Runtime) follow(ctx context.Context, c *journal.TaskCreated, before journal.Task) error {
-	if before.Undoes != "" || before.Definition == "" || before.Workflow || before.For != "" {
-		return invalid("task %s is not an agent's own run, so nothing can follow it", before.ID)
-	}
-	if c.Origin == journal.Imported {
-		return invalid("task %s was imported, and its commands are not ours to run: fork it", before.ID)
-	}
-	if before.Rehearsal && c.Rehearsal == nil {
-		return invalid("task %s was a rehearsal, so what it seems to have done has not happened", before.ID)
-	}
-	c.Untrusted = c.Untrusted || before.Origin == journal.Imported
-	if c.Follows = before.ID; c.Branch == "" || c.Branch != before.Branch {
-		return nil
-	}
-	first, err := rt.created(ctx, before.ID)
-	if c.Stage = first.Stage; before.Changes.Landed {
-		c.Stage = before.Changes.Snapshot
-	}
-	return err
-}
-
 // Pause stops a run once the calls in flight have ended, until [Runtime.Resume].
 func (rt *Runtime) Pause(ctx context.Context, id string) (*Run, error) {
 	t, err := rt.find(ctx, id)

@@ -9,7 +9,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/agentos/agentos/internal/engine"
 	"github.com/agentos/agentos/journal"
 )
 
@@ -23,7 +22,7 @@ type Stop struct {
 
 // record returns the stop as it is stored now.
 func (rt *Runtime) record(ctx context.Context, s Stop) (journal.Record, error) {
-	r := journal.Record{Kind: engine.Stops, Name: "agent " + s.Agent}
+	r := journal.Record{Kind: journal.Stops, Name: "agent " + s.Agent}
 	if s.Tenant != "" {
 		r.Name = "tenant " + s.Tenant
 	}
@@ -91,7 +90,7 @@ func (rt *Runtime) Lift(ctx context.Context, s Stop) error {
 
 // Stops lists those in force.
 func (rt *Runtime) Stops(ctx context.Context) (stops []Stop, _ error) {
-	records, err := rt.store.Records(ctx, engine.Stops, "")
+	records, err := rt.store.Records(ctx, journal.Stops, "")
 	for _, r := range records {
 		if kind, name, _ := strings.Cut(r.Name, " "); kind == "agent" {
 			stops = append(stops, Stop{Agent: name, Since: r.Value})

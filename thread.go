@@ -2,12 +2,10 @@ package agentos
 
 import (
 	"context"
-	"slices"
 	"strings"
 
 	"github.com/agentos/agentos/journal"
 	"github.com/agentos/agentos/model"
-	"github.com/agentos/agentos/tool"
 )
 
 // join links a new task to what was said before it.
@@ -59,24 +57,50 @@ func (rt *Runtime) admitHistory(ctx context.Context, c *journal.TaskCreated) err
 	return nil
 }
 
-// maxClientTools is the most tools that a caller may bring.
-const maxClientTools = 128
-
-func (a *definedAgent) withClientTools(tools []tool.Contract) (_ *definedAgent, err error) {
-	if len(tools) == 0 {
-		return a, nil
-	} else if len(tools) > maxClientTools || a.def.Plan != nil {
-		return nil, invalid("an agent takes at most %d tools from its caller, and a workflow none", maxClientTools)
+func (rt *Runtime) followUp(ctx context.Context, id, text string) (string, error) {
+	before, err := rt.store.Task(ctx, id)
+	if err != nil {
+		return "", err
 	}
-	more := *a
-	more.def.Tools = slices.Clone(a.def.Tools)
-	for _, t := range tools {
-		c, err := usable(tool.Contract{Name: t.Name, Description: t.Description, Input: t.Input, Effect: tool.Read, Client: true}, more.def.Tools)
-		if err != nil {
-			return nil, invalid("the caller's tool %.100q: %w", t.Name, err)
+	created, err := rt.created(ctx, id)
+	if err == nil {
+		err = rt.follow(ctx, &created, before)
+	}
+	if err != nil {
+		return "", err
+	}
+	if created.Fork != nil { // the files that it began with have since landed, or been dropped
+		created.Fork, created.Stage = nil, journal.Snapshot{}
+	}
+	created.Input, created.Files, created.Key, created.History, created.Policy = text, nil, "", nil, before.Policy
+	var blobs []journal.Blob
+	if !mayRevive(ctx) {
+		if blobs, err = rt.redefine(ctx, &created); err != nil {
+			return "", err
 		}
-		more.def.Tools = append(more.def.Tools, c)
 	}
-	more.blob, err = encode(more.def)
-	return &more, err
+	return rt.create(ctx, created, blobs...)
+}
+
+// follow makes a task the next turn after another. The working tree lacks what
+// that has committed to their branch, so the new stage starts with it.
+func (rt *Runtime) follow(ctx context.Context, c *journal.TaskCreated, before journal.Task) error {
+	if before.Undoes != "" || before.Definition == "" || before.Workflow || before.For != "" {
+		return invalid("task %s is not an agent's own run, so nothing can follow it", before.ID)
+	}
+	if c.Origin == journal.Imported {
+		return invalid("task %s was imported, and its commands are not ours to run: fork it", before.ID)
+	}
+	if before.Rehearsal && c.Rehearsal == nil {
+		return invalid("task %s was a rehearsal, so what it seems to have done has not happened", before.ID)
+	}
+	c.Untrusted = c.Untrusted || before.Origin == journal.Imported
+	if c.Follows = before.ID; c.Branch == "" || c.Branch != before.Branch {
+		return nil
+	}
+	first, err := rt.created(ctx, before.ID)
+	if c.Stage = first.Stage; before.Changes.Landed {
+		c.Stage = before.Changes.Snapshot
+	}
+	return err
 }

@@ -16,9 +16,6 @@ import (
 	"github.com/agentos/agentos/journal"
 )
 
-// tokens is the kind of the records that hold them. Each is named by the hash of its secret.
-const tokens = journal.Tokens
-
 // A Token lets whoever has its secret act as someone, through a server.
 type Token struct {
 	// ID is the start of the hash of its secret, which is not stored.
@@ -38,13 +35,6 @@ var ErrUnknownToken = errors.New("the token is unknown, has expired or has been 
 func HashToken(secret string) string {
 	sum := sha256.Sum256([]byte(secret))
 	return hex.EncodeToString(sum[:])
-}
-
-func administers(ctx context.Context, what string) error {
-	if !ActorOf(ctx).Holds(Admin) {
-		return forbidden("only an admin can %s", what)
-	}
-	return byPerson(ctx, what)
 }
 
 // Issue stores a token, and returns it with its secret, which cannot be read again.
@@ -69,7 +59,7 @@ func (rt *Runtime) Issue(ctx context.Context, t Token) (_ Token, secret string, 
 	t.ID, t.Created = hash[:12], time.Now().UTC().Truncate(time.Second)
 	value, err := json.Marshal(t)
 	if err == nil {
-		err = rt.store.Replace(ctx, journal.Record{Kind: tokens, Name: hash, Value: string(value)}, "")
+		err = rt.store.Replace(ctx, journal.Record{Kind: journal.Tokens, Name: hash, Value: string(value)}, "")
 	}
 	if err == nil && t.Session {
 		_, err = rt.drop(ctx, func(old Token) bool { return old.Session && old.lapsed() })
@@ -81,7 +71,7 @@ func (t Token) lapsed() bool { return !t.Expires.IsZero() && time.Now().After(t.
 
 // Authenticate returns the token whose secret has a hash, or [ErrUnknownToken].
 func (rt *Runtime) Authenticate(ctx context.Context, hash string) (t Token, _ error) {
-	found, err := rt.store.Records(ctx, tokens, hash)
+	found, err := rt.store.Records(ctx, journal.Tokens, hash)
 	if err != nil {
 		return t, err
 	} else if len(found) == 0 || hash == "" || json.Unmarshal([]byte(found[0].Value), &t) != nil || t.lapsed() {
@@ -114,7 +104,7 @@ func (rt *Runtime) Revoke(ctx context.Context, idOrName string) ([]Token, error)
 
 // drop deletes the tokens that a function picks, of those that the actor can see.
 func (rt *Runtime) drop(ctx context.Context, picks func(Token) bool) (dropped []Token, _ error) {
-	records, err := rt.store.Records(ctx, tokens, "")
+	records, err := rt.store.Records(ctx, journal.Tokens, "")
 	for i := 0; i < len(records) && err == nil; i++ {
 		var t Token
 		r, own := records[i], ActorOf(ctx).Tenant

@@ -32,6 +32,3 @@ type CallbackReceived struct {
 	Result  string `json:"result"`
 	By      string `json:"by,omitzero"`
 }
-
-// Type implements [Payload].
-func (CallbackReceived) Type() Type { return Type{Name: "callback.received", Outside: true} }

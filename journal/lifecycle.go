@@ -139,3 +139,6 @@ type MessageReceived struct {
 	Text string `json:"text"`
 	By   string `json:"by,omitzero"`
 }
+
+// TaskExpired says that a task's time is up.
+type TaskExpired struct{}

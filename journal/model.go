@@ -85,3 +85,11 @@ type AnswerReturned struct {
 type AnswerPassed struct {
 	Evidence Evidence `json:"evidence"`
 }
+
+// ModelRouted moves a task to one of its agent's tiers or, if Frugal, to the model on which it finishes.
+type ModelRouted struct {
+	Tier   int    `json:"tier"`
+	Model  string `json:"model"`
+	Why    string `json:"why"`
+	Frugal bool   `json:"frugal,omitzero"`
+}

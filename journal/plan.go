@@ -81,6 +81,9 @@ const (
 	Housekeeping Priority = "housekeeping"
 )
 
+// Priorities lists them from the highest.
+var Priorities = []Priority{Interactive, Batch, Housekeeping}
+
 // A Tier is one of an agent's models, from the cheapest up.
 type Tier struct {
 	Model string `json:"model"`

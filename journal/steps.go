@@ -181,14 +181,3 @@ type MessageDelivered struct {
 	Number   int       `json:"number,omitzero"`
 	Problem  string    `json:"problem,omitzero"`
 }
-
-// TaskExpired says that a task's time is up.
-type TaskExpired struct{}
-
-// ModelRouted moves a task to one of its agent's tiers or, if Frugal, to the model on which it finishes.
-type ModelRouted struct {
-	Tier   int    `json:"tier"`
-	Model  string `json:"model"`
-	Why    string `json:"why"`
-	Frugal bool   `json:"frugal,omitzero"`
-}

@@ -178,8 +178,10 @@ type Record struct{ Kind, Name, Value string }
 
 // The kinds of the records that say nothing about any event.
 const (
+	// Tokens are named by the hashes of their secrets.
 	Tokens = "token"
-	Stops  = "stop"
+	// Stops are named "agent NAME" or "tenant NAME", and say who made them.
+	Stops = "stop"
 	// Identity is also the name of its one record, a [Cluster]'s private key.
 	Identity = "identity"
 )

@@ -197,3 +197,6 @@ func (ApprovalExpired) Type() Type { return Type{Name: "approval.expired", Histo
 
 // Type implements [Payload].
 func (AnswerPassed) Type() Type { return Type{Name: "answer.passed"} }
+
+// Type implements [Payload].
+func (CallbackReceived) Type() Type { return Type{Name: "callback.received", Outside: true} }

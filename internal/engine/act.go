@@ -239,7 +239,7 @@ func (w *worker) outcome(a kernel.Attempt, result tool.Result, err error) (journ
 	}
 	switch {
 	case a.Contract.Effect == tool.Critical && (cut || panicked || errors.Is(err, tool.ErrInDoubt)):
-		return journal.ToolInterrupted{Call: a.ID, Tool: a.Name, Reason: ends(w.clean(withheld(a, err.Error())), maxReason, ""), Failed: true}, nil
+		return journal.ToolInterrupted{Call: a.ID, Tool: a.Name, Reason: w.reason(withheld(a, err.Error())), Failed: true}, nil
 	case err != nil:
 		return w.finished(a, journal.Errored, tool.Result{Text: withheld(a, strings.TrimSuffix(fmt.Sprintf("%v\n%s", err, result.Text), "\n"))})
 	}

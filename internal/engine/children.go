@@ -47,7 +47,7 @@ func (w *worker) spawn(c kernel.Spawn) error {
 
 // merge takes a child's edits into the run's. If they overlap another's, the child does its work again.
 func (w *worker) merge(c kernel.Merge) error {
-	run, err1 := Edits(w.kernel.Stage.Snapshot, w.blob)
+	run, err1 := w.edits()
 	base, err2 := Edits(c.Base, w.blob)
 	own, err3 := Edits(c.Stage, w.blob)
 	if err := errors.Join(err1, err2, err3); err != nil {

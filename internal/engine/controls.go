@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 
@@ -18,12 +17,12 @@ func (w *worker) gates() (g kernel.Gates, err error) {
 	if w.binding.Controls == nil { // it only has to stop
 		adopted = w.kernel.Policy
 	} else if newest, err = w.binding.Controls(); err != nil {
-		adopted.Problem = ends(w.clean(err.Error()), maxReason, "")
+		adopted.Problem = w.reason(err.Error())
 	}
 	if newest != nil {
 		w.controls = newest
 	} else if w.controls == nil {
-		if w.controls, err = w.Snapshot(context.Background(), w.kernel.Policy.Policy); err != nil {
+		if w.controls, err = w.controlsAt(context.Background(), w.kernel.Policy.Policy); err != nil {
 			return g, err
 		}
 	}
@@ -39,8 +38,8 @@ func (w *worker) gates() (g kernel.Gates, err error) {
 	return g, nil
 }
 
-// Snapshot returns the controls that have a version.
-func (e *Engine) Snapshot(ctx context.Context, version string) (*control.Snapshot, error) {
+// controlsAt returns the controls that have a version.
+func (e *Engine) controlsAt(ctx context.Context, version string) (*control.Snapshot, error) {
 	if version == "" {
 		return new(control.Snapshot), nil
 	}
@@ -58,7 +57,7 @@ func (e *Engine) Controls(ctx context.Context, t journal.Task) (*control.Snapsho
 			return newest, nil
 		}
 	}
-	return e.Snapshot(ctx, t.Policy)
+	return e.controlsAt(ctx, t.Policy)
 }
 
 // A tally is a cache of the totals of one workflow's run, which its children share.
@@ -90,37 +89,4 @@ func (t *tally) read(store journal.Store, run string) (control.Totals, int64, er
 		t.pos = e.Pos
 	}
 	return t.totals, t.pos, err
-}
-
-// Stops is the kind of the records that keep an agent or a tenant from running.
-// Each is named "agent NAME" or "tenant NAME", and its value says who made it.
-const Stops = journal.Stops
-
-// ErrStopped means that a task's agent or tenant has been stopped.
-var ErrStopped = errors.New("has been stopped")
-
-// Stopped returns [ErrStopped] if there is a stop on an agent or a tenant.
-func (e *Engine) Stopped(ctx context.Context, agent, tenant string) error {
-	stops, err := e.store.Records(ctx, Stops, "")
-	for _, s := range stops {
-		if s.Name == "agent "+agent || s.Name == "tenant "+tenant {
-			return fmt.Errorf("%s %w %s", s.Name, ErrStopped, s.Value)
-		}
-	}
-	return err
-}
-
-// heedStops cancels a task that began too late for a stop to have found it.
-func (w *worker) heedStops() error {
-	if w.task.Stopping || w.kernel.Step > 0 || w.kernel.Stage.Undoes != "" || w.kernel.Child != nil && w.kernel.Child.Undoing {
-		return nil
-	}
-	err := w.Stopped(context.Background(), w.program.Name, w.kernel.Tenant)
-	if !errors.Is(err, ErrStopped) {
-		return err
-	}
-	if err := w.Tell(context.Background(), journal.Task{ID: w.id, Run: w.run}, journal.CancelRequested{By: "a stop: " + err.Error()}); err != nil {
-		return err
-	}
-	return w.catchUp()
 }

@@ -160,7 +160,7 @@ func (e *Engine) Create(ctx context.Context, created journal.TaskCreated, drive 
 	var err error
 	if s.task = t; !e.seat(ctx, s) {
 		err = e.store.Append(ctx, journal.Append{Task: id, Events: []journal.Event{first}, Blobs: blobs})
-	} else if w, err = e.newWorker(ctx, s, s.task); err == nil {
+	} else if w, err = e.newWorker(ctx, s); err == nil {
 		w.blobs = blobs
 		w.note(0, created)
 		err = w.claim(ctx, false)
@@ -179,39 +179,6 @@ func newID() string { return strings.ToLower(rand.Text()[:12]) }
 func (e *Engine) Charge(ctx context.Context, created journal.TaskCreated, spent journal.Payload) error {
 	ended := journal.TaskEnded{State: journal.Completed, Reason: "only a record of usage"}
 	return e.store.Append(ctx, journal.Append{Task: newID(), Events: stamp(0, []journal.Payload{created, journal.TaskClaimed{}, spent, ended})})
-}
-
-// maxPrograms is how many compiled definitions are kept.
-const maxPrograms = 4096
-
-// Define compiles a definition, unless that has been done, and keeps it under its hash.
-func (e *Engine) Define(definition journal.Blob) (*kernel.Program, error) {
-	if p := e.compiled(definition.Hash); p != nil {
-		return p, nil
-	}
-	p, err := Compile(definition)
-	if err != nil {
-		return nil, err
-	}
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	for hash := range e.programs { // callers can bring tools, and so any number of definitions
-		if len(e.programs) < maxPrograms {
-			break
-		}
-		delete(e.programs, hash)
-	}
-	e.programs[definition.Hash] = p
-	return p, nil
-}
-
-// Bind returns what this process has for running a definition.
-func (e *Engine) Bind(ctx context.Context, hash string) (*Binding, error) {
-	p, err := e.Program(ctx, hash)
-	if err != nil {
-		return nil, err
-	}
-	return e.bind(&p.Definition)
 }
 
 // now is the time as the journal keeps it.

@@ -21,8 +21,8 @@ type flight struct {
 	precious bool
 }
 
-// A landing is the end of a flight. Its record runs on the worker's goroutine.
-type landing struct {
+// An arrival is the end of a flight. Its record runs on the worker's goroutine.
+type arrival struct {
 	*flight
 	record record
 	// pilot takes the next flight to the same goroutine, which ends if it is closed. A stray has none.
@@ -33,7 +33,7 @@ type landing struct {
 type record func(cause int64) error
 
 // launch runs fly in a goroutine of its own, until deadline if that is set. If
-// fly outlasts its context, the flight lands as stray says; stray's channel
+// fly outlasts its context, the flight ends as stray says; stray's channel
 // closes when fly does return.
 func (w *worker) launch(f *flight, deadline time.Time, fly func(context.Context) record, stray func(error, <-chan struct{}) record) {
 	k, expire := w.kernel, func() {}
@@ -44,14 +44,14 @@ func (w *worker) launch(f *flight, deadline time.Time, fly func(context.Context)
 	w.flights[f] = struct{}{}
 	slot := w.held
 	w.held = nil
-	var landed atomic.Bool
+	var arrived atomic.Bool
 	returned := make(chan struct{})
 	disarm := context.AfterFunc(ctx, func() {
 		select {
 		case <-returned:
 		case <-time.After(grace):
-			if !landed.Swap(true) {
-				w.landings <- landing{f, stray(ctx.Err(), returned), nil}
+			if !arrived.Swap(true) {
+				w.arrivals <- arrival{f, stray(ctx.Err(), returned), nil}
 			}
 		}
 	})
@@ -61,10 +61,10 @@ func (w *worker) launch(f *flight, deadline time.Time, fly func(context.Context)
 		slot.Release()
 		disarm()
 		close(returned)
-		if expire(); landed.Swap(true) {
+		if expire(); arrived.Swap(true) {
 			close(pilot)
 		} else {
-			w.landings <- landing{f, r, pilot}
+			w.arrivals <- arrival{f, r, pilot}
 		}
 	}
 }
@@ -92,11 +92,11 @@ func (w *worker) relieve(next chan<- func()) {
 	w.pilot = next
 }
 
-func (w *worker) land(l landing) error {
-	l.cancel(nil)
-	w.relieve(l.pilot)
-	delete(w.flights, l.flight)
-	return l.record(l.cause)
+func (w *worker) arrive(a arrival) error {
+	a.cancel(nil)
+	w.relieve(a.pilot)
+	delete(w.flights, a.flight)
+	return a.record(a.cause)
 }
 
 // ground ends the flights of a worker that can no longer record their results.
@@ -109,9 +109,9 @@ func (w *worker) ground() {
 		}
 	}
 	for range len(w.flights) {
-		l := <-w.landings
-		l.cancel(nil)
-		w.relieve(l.pilot)
+		a := <-w.arrivals
+		a.cancel(nil)
+		w.relieve(a.pilot)
 	}
 	w.relieve(nil)
 }

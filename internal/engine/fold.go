@@ -31,34 +31,6 @@ type checkpoint struct {
 	Kernel  *kernel.Kernel
 }
 
-// Compile reads a definition as it is stored, so that a task's requests are the
-// same bytes in every process.
-func Compile(definition journal.Blob) (*kernel.Program, error) {
-	var def journal.Definition
-	if err := json.Unmarshal(definition.Data, &def, journal.JSON); err != nil {
-		return nil, fmt.Errorf("read definition %s: %w", definition.Hash, err)
-	}
-	return kernel.Compile(def)
-}
-
-func (e *Engine) compiled(hash string) *kernel.Program {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return e.programs[hash]
-}
-
-// Program returns the definition that has a hash, compiled.
-func (e *Engine) Program(ctx context.Context, hash string) (*kernel.Program, error) {
-	if p := e.compiled(hash); p != nil {
-		return p, nil
-	}
-	data, err := e.store.Blob(ctx, hash)
-	if err != nil {
-		return nil, fmt.Errorf("read definition: %w", err)
-	}
-	return e.Define(journal.Blob{Hash: hash, Data: data})
-}
-
 // A link is a task of a thread. Fork is set if the next one goes on from its middle.
 type link struct {
 	id   string

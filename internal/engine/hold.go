@@ -25,7 +25,7 @@ func (e *Engine) Hold(ctx context.Context, run, by string) error {
 	}
 	payloads := []journal.Payload{journal.PauseRequested{By: by}}
 	if len(told.Children) > 0 { // the workflow resumes only those that it knows to be paused
-		payloads = append(append(payloads, claim(by, root.State.Parked())...), told, journal.TaskParked{State: journal.Ready, Reason: "paused"})
+		payloads = append(append(payloads, claiming(by, root.State.Parked())...), told, journal.TaskParked{State: journal.Ready, Reason: "paused"})
 	}
 	return e.store.Append(ctx, append(appends, journal.Append{Task: run, After: root.Seq, Epoch: root.Epoch, Events: stamp(root.Seq, payloads)})...)
 }

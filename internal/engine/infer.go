@@ -61,7 +61,7 @@ func (w *worker) infer(c kernel.Infer) error {
 		}
 		return func(cause int64) error {
 			p.instant = took < linger
-			w.note(cause, w.judge(c, p, reply, spend, err))
+			w.note(cause, w.ending(c, p, reply, spend, err))
 			return nil
 		}
 	}, func(error, <-chan struct{}) record { return interrupted(journal.Price(info, model.Reply{})) })
@@ -103,8 +103,8 @@ func ask(ctx context.Context, info model.Info, call func(context.Context) (model
 	return reply, nil, err
 }
 
-// judge returns the event that ends a model call.
-func (w *worker) judge(c kernel.Infer, p *partner, reply model.Reply, spend *journal.Spend, err error) journal.Payload {
+// ending returns the event that ends a model call.
+func (w *worker) ending(c kernel.Infer, p *partner, reply model.Reply, spend *journal.Spend, err error) journal.Payload {
 	failure, classified := errors.AsType[*model.Error](err)
 	if err == nil {
 		var message model.Message

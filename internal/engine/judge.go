@@ -12,8 +12,8 @@ import (
 	"github.com/agentos/agentos/model"
 )
 
-// judgeWork puts a run's finished work to the policy.
-func (w *worker) judgeWork() error {
+// judge puts a run's finished work to the policy.
+func (w *worker) judge() error {
 	k := w.kernel
 	facts, err := commitFacts(k, w.program, w.blob)
 	if err != nil {
@@ -50,7 +50,7 @@ func (w *worker) vote(c kernel.Vote) error {
 		w.note(w.last(), journal.ModelVoted{Model: k.Author, Reason: "it did the work, so it has no vote"})
 		return nil
 	}
-	edits, err := Edits(k.Stage.Snapshot, w.blob)
+	edits, err := w.edits()
 	var diff string
 	if err == nil {
 		diff, err = workspace.Diff(edits, w.blob)
@@ -73,7 +73,7 @@ func (w *worker) vote(c kernel.Vote) error {
 		}
 		words := strings.FieldsFunc(reply, func(r rune) bool { return !unicode.IsLetter(r) })
 		yes := len(words) > 0 && strings.EqualFold(words[0], "yes")
-		w.note(cause, journal.ModelVoted{Model: p.Info().Name, Yes: &yes, Reason: ends(w.clean(reply), maxReason, ""), Spend: spend})
+		w.note(cause, journal.ModelVoted{Model: p.Info().Name, Yes: &yes, Reason: w.reason(reply), Spend: spend})
 		return nil
 	})
 }

@@ -82,6 +82,9 @@ func (w *worker) clean(text string) string {
 	return strings.ToValidUTF8(w.binding.Mask(text), "\uFFFD")
 }
 
+// reason is clean for text that explains an event, which must be short.
+func (w *worker) reason(text string) string { return ends(w.clean(text), maxReason, "") }
+
 // ends returns text, or about limit bytes from its two ends with a remark between them.
 func ends(text string, limit int, remark string) string {
 	if len(text) <= limit {

@@ -20,7 +20,7 @@ func (w *worker) probe(p kernel.Probe) {
 	}
 	found := func(finding journal.Finding, detail string) record {
 		return func(cause int64) error {
-			probed := journal.ToolProbed{Call: p.ID, Tool: p.Name, Finding: finding, Detail: ends(w.clean(detail), maxReason, "")}
+			probed := journal.ToolProbed{Call: p.ID, Tool: p.Name, Finding: finding, Detail: w.reason(detail)}
 			if stage != nil && (finding == journal.Happened || finding == journal.Unknown) {
 				var kept journal.ToolFinished
 				blobs, _ := w.snapshot(stage, p.Attempt, &kept)

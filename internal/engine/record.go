@@ -64,18 +64,6 @@ func (w *worker) flush() error {
 	return nil
 }
 
-func (w *worker) claim(ctx context.Context, timer bool) error {
-	me, err := w.store.Worker(ctx)
-	if err != nil {
-		return err
-	}
-	if err := w.append(ctx, journal.Append{}, stamp(w.last(), claim(me, timer))); err != nil {
-		return err
-	}
-	w.epoch++
-	return nil
-}
-
 func (w *worker) append(ctx context.Context, a journal.Append, decision []journal.Event, others ...journal.Append) (err error) {
 	a.Task, a.After, a.Epoch, a.Events, a.Blobs = w.id, w.seq, w.epoch, slices.Concat(w.noted, decision), w.blobs
 	until := w.untilCheckpoint
@@ -129,4 +117,14 @@ func (w *worker) catchUp() error {
 		shift(&f.cause)
 	}
 	return err
+}
+
+// blob reads a blob, which may not be stored yet.
+func (w *worker) blob(hash string) ([]byte, error) { return w.readBlob(w.blobs, hash) }
+
+func (e *Engine) readBlob(noted []journal.Blob, hash string) ([]byte, error) {
+	if i := slices.IndexFunc(noted, func(b journal.Blob) bool { return b.Hash == hash }); i >= 0 {
+		return noted[i].Data, nil
+	}
+	return e.store.Blob(context.Background(), hash)
 }

@@ -23,6 +23,9 @@ type Frame struct {
 	// Decides is set if the event holds the policy's first word on Call or, if that is empty, on the commit.
 	Decides bool
 	Call    string
+
+	engine    *Engine
+	snapshots map[string]*control.Snapshot // by version
 }
 
 // ErrEnough ends a replay early, and is not returned from it.
@@ -30,7 +33,7 @@ var ErrEnough = errors.New("enough")
 
 // Replay folds a run again, and calls fn before each event. It touches nothing.
 func (e *Engine) Replay(ctx context.Context, run string, fn func(*Frame) error) error {
-	f := &Frame{Blobs: func(hash string) ([]byte, error) { return e.store.Blob(ctx, hash) }}
+	f := &Frame{Blobs: func(hash string) ([]byte, error) { return e.store.Blob(ctx, hash) }, engine: e, snapshots: map[string]*control.Snapshot{}}
 	tasks, decided := map[string]*worker{}, map[string]map[string]bool{}
 	err := protect(func() error { // an imported journal could hold anything
 		return e.scan(ctx, journal.Query{Run: run}, func(event journal.Event) (err error) {
@@ -115,6 +118,15 @@ func (f *Frame) Facts(p *kernel.Program) (control.Call, bool, error) {
 	facts, err := commitFacts(f.Kernel, p, f.Blobs)
 	facts.Total = f.Totals.Of
 	return facts, err == nil, err
+}
+
+// Controls returns the snapshot that the frame's task decided by.
+func (f *Frame) Controls(ctx context.Context) (_ *control.Snapshot, err error) {
+	version := f.Kernel.Policy.Policy
+	if f.snapshots[version] == nil {
+		f.snapshots[version], err = f.engine.controlsAt(ctx, version)
+	}
+	return f.snapshots[version], err
 }
 
 // commitFacts returns what the policy is told of a run's finished work, less its totals.

@@ -3,11 +3,9 @@ package engine
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync/atomic"
 	"time"
 
-	"github.com/agentos/agentos/internal/kernel"
 	"github.com/agentos/agentos/internal/scheduler"
 	"github.com/agentos/agentos/journal"
 )
@@ -24,9 +22,9 @@ type session struct {
 	// failed gets the error that stopped a child of its task, in this process.
 	failed chan error
 	// ticket is its room to run, or its place in the queue for that.
-	ticket *scheduler.Ticket
-	claim  scheduler.Claim
-	tally  tally
+	ticket  *scheduler.Ticket
+	urgency scheduler.Claim
+	tally   tally
 	// offered is set once a node that serves may claim the task, and accepted once an offer from the cluster waits on that.
 	offered, accepted atomic.Bool
 	claimed           bool // it has had a worker
@@ -82,18 +80,11 @@ func (e *Engine) discharge(s *session, err error) bool {
 	if err == nil && len(s.news) > 0 {
 		return false
 	}
-	wake := s.task.Until
-	if errors.Is(err, errStore) || err != nil && e.serving.Load() > 0 && s.offered.Load() && (s.claimed || s.task.State != journal.Ready) && !errors.Is(err, journal.ErrNotFound) {
-		// No other node would take it from a live one.
-		wake = time.Now().Add(retryAfter)
-	} else if err != nil || !e.MayRun(s.task) || e.scheduler.Holds(s.id) || (e.working.Load() > 0 || e.dealt(s.task)) && time.Until(wake) > time.Minute { // Work finds that one in the store
-		wake = time.Time{}
-	}
-	if !wake.IsZero() && !e.closed.Load() {
+	if wake := e.wakeTime(s, err); !wake.IsZero() && !e.closed.Load() {
 		e.timers[s.id] = time.AfterFunc(time.Until(wake), func() { e.wake(s.id) })
 	}
-	if root := e.sessions[s.task.Run]; err != nil && root != nil && root != s && len(root.failed) == 0 && !e.dealt(s.task) { // that one is offered again
-		root.failed <- err
+	if err != nil {
+		e.failRoot(s, err)
 	}
 	s.unseat()
 	s.err = err
@@ -103,18 +94,44 @@ func (e *Engine) discharge(s *session, err error) bool {
 	return true
 }
 
+// wakeTime returns when this process must look at a session's task again, or zero if it need not.
+func (e *Engine) wakeTime(s *session, err error) time.Time {
+	switch {
+	case errors.Is(err, errStore), err != nil && e.stranded(s) && !errors.Is(err, journal.ErrNotFound):
+		return time.Now().Add(retryAfter)
+	case err != nil, !e.MayRun(s.task):
+		return time.Time{}
+	case e.scheduler.Holds(s.id): // the scheduler wakes it
+		return time.Time{}
+	case time.Until(s.task.Until) > time.Minute && (e.working.Load() > 0 || e.dealt(s.task)): // Work finds it in the store
+		return time.Time{}
+	}
+	return s.task.Until
+}
+
+// stranded reports whether a failed session may leave its task with this node, from which no other takes it while it lives.
+func (e *Engine) stranded(s *session) bool {
+	return e.serving.Load() > 0 && s.offered.Load() && (s.claimed || s.task.State != journal.Ready)
+}
+
+// failRoot stops the session of a child's workflow with the child's error, unless the cluster
+// will offer that child again. The caller holds the mutex, so the send cannot block.
+func (e *Engine) failRoot(s *session, err error) {
+	if root := e.sessions[s.task.Run]; root != nil && root != s && len(root.failed) == 0 && !e.dealt(s.task) {
+		root.failed <- err
+	}
+}
+
 // attend drives a task for as long as it can be claimed, starting with w if that has it.
 func (e *Engine) attend(s *session, w *worker) {
 	ctx := context.Background()
 	for {
-		err := protect(func() error {
-			if w != nil {
-				s.claimed = true
-				defer s.unseat()
-				return w.loop()
-			}
-			return nil
-		})
+		var err error
+		if w != nil {
+			s.claimed = true
+			err = protect(w.loop)
+			s.unseat()
+		}
 		if w = nil; err == nil {
 			err = protect(func() (err error) { w, err = e.acquire(ctx, s); return err })
 		}
@@ -134,92 +151,4 @@ func (e *Engine) attend(s *session, w *worker) {
 // overtaken reports whether someone else's append came first, so that the task must be read again.
 func overtaken(err error) bool {
 	return errors.Is(err, journal.ErrConflict) || errors.Is(err, journal.ErrFenced) || errors.Is(err, journal.ErrEnded)
-}
-
-// acquire claims a task. It returns no worker if there is nothing to do for it now.
-func (e *Engine) acquire(ctx context.Context, s *session) (w *worker, err error) {
-	select {
-	case <-s.news:
-	default:
-	}
-	t, err := e.store.Task(ctx, s.id)
-	if err != nil {
-		return nil, err
-	}
-	s.task = t
-	if !e.MayRun(s.task) || e.dealt(s.task) && !s.offered.Load() {
-		return nil, nil
-	}
-	if ok, err := e.claimable(ctx, s.task); !ok {
-		return nil, err
-	}
-	if !e.seat(ctx, s) {
-		select {
-		case <-s.news:
-		case <-e.draining:
-		}
-		return nil, journal.ErrConflict // so that it is read again
-	}
-	if w, err = e.newWorker(ctx, s, s.task); err != nil {
-		return nil, err
-	}
-	if err := w.fold(ctx, link{id: s.id}); err != nil {
-		return nil, err
-	}
-	if w.seq != s.task.Seq {
-		return nil, journal.ErrConflict
-	}
-	e.scheduler.Release(s.id)
-	if err := w.claim(ctx, s.task.State.Parked()); err != nil {
-		return nil, err
-	}
-	return w, nil
-}
-
-func (e *Engine) claimable(ctx context.Context, t journal.Task) (bool, error) {
-	switch {
-	case e.closed.Load():
-		return false, nil
-	case t.State == journal.Running:
-		me, err := e.store.Worker(ctx)
-		if err != nil || t.Owner == me {
-			return err == nil, err
-		}
-		alive, err := e.store.Alive(ctx, t.Owner)
-		return !alive && err == nil, err
-	default:
-		return t.State == journal.Ready || due(t) && !e.scheduler.Holds(t.ID), nil
-	}
-}
-
-// breakDown stops a task whose machine has broken an invariant, and only that
-// task. It needs no fold, so a person can still cancel the task or have it try again.
-func (e *Engine) breakDown(ctx context.Context, id string, cause error) error {
-	t, err := e.store.Task(ctx, id)
-	if err != nil {
-		return err
-	}
-	if ok, err := e.claimable(ctx, t); !ok {
-		return err
-	}
-	me, err := e.store.Worker(ctx)
-	if err != nil {
-		return err
-	}
-	reason := "internal error: " + cause.Error()
-	payloads := claim(me, t.State.Parked())
-	if t.Stopping {
-		payloads = append(payloads, journal.TaskEnded{State: journal.Cancelled, Reason: "stopped after an " + reason})
-	} else {
-		request := journal.Request{ID: fmt.Sprintf("%s-e%d", id, t.Seq), Kind: journal.Stuck, Reason: reason}
-		payloads = append(payloads, journal.ApprovalRequested{Request: request}, journal.TaskParked{State: journal.Escalated, Reason: reason, Person: true})
-	}
-	return e.appendReporting(ctx, &kernel.Kernel{Task: id}, nil, t.Run, journal.Append{Task: id, After: t.Seq, Epoch: t.Epoch, Events: stamp(t.Seq, payloads)})
-}
-
-func claim(worker string, timer bool) []journal.Payload {
-	if timer {
-		return []journal.Payload{journal.TimerFired{}, journal.TaskClaimed{Worker: worker}}
-	}
-	return []journal.Payload{journal.TaskClaimed{Worker: worker}}
 }

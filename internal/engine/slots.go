@@ -19,9 +19,9 @@ func (e *Engine) room() scheduler.Resource {
 	return scheduler.Resource{Key: scheduler.Running, Slots: e.limits.Running}
 }
 
-// claimOf says how urgent a task is. One with a deadline is expected to take as
+// urgencyOf says how urgent a task is. One with a deadline is expected to take as
 // long as the latest of its name did.
-func (e *Engine) claimOf(ctx context.Context, t journal.Task) scheduler.Claim {
+func (e *Engine) urgencyOf(ctx context.Context, t journal.Task) scheduler.Claim {
 	c := scheduler.Claim{Tenant: t.Tenant, Priority: t.Priority, StartBy: t.Deadline, Ahead: t.Ahead}
 	if !t.Deadline.IsZero() {
 		earlier, _ := e.store.Tasks(ctx, journal.Filter{Name: t.Name, States: []journal.State{journal.Completed}, Limit: 20}) // it is only a guess
@@ -35,8 +35,8 @@ func (e *Engine) claimOf(ctx context.Context, t journal.Task) scheduler.Claim {
 // seat gets a session room to run, and reports whether it has that now.
 func (e *Engine) seat(ctx context.Context, s *session) bool {
 	if s.ticket == nil && !s.task.Workflow && !s.task.Stopping {
-		s.claim = e.claimOf(ctx, s.task)
-		s.ticket = e.scheduler.Queue(e.room(), s.claim, func() { signal(s.news) })
+		s.urgency = e.urgencyOf(ctx, s.task)
+		s.ticket = e.scheduler.Queue(e.room(), s.urgency, func() { signal(s.news) })
 	}
 	return s.task.Workflow || s.task.Stopping || s.ticket.Granted()
 }
@@ -55,7 +55,7 @@ func (w *worker) slot(r scheduler.Resource) (*scheduler.Ticket, bool) {
 	}
 	if w.queued == nil || w.queued.Key != r.Key {
 		w.queued.Release()
-		w.queued = w.scheduler.Queue(r, w.session.claim, func() { signal(w.granted) })
+		w.queued = w.scheduler.Queue(r, w.urgency, func() { signal(w.granted) })
 	}
 	t := w.queued
 	if !t.Granted() {

@@ -37,6 +37,9 @@ func Edits(s journal.Snapshot, blobs workspace.Blobs) (edits []journal.Edit, err
 	return edits, err
 }
 
+// edits reads those that the task has now.
+func (w *worker) edits() ([]journal.Edit, error) { return Edits(w.kernel.Stage.Snapshot, w.blob) }
+
 // Snapshot returns the name of some edits, and the blob that it needs.
 func Snapshot(edits []journal.Edit) (journal.Snapshot, []journal.Blob, error) {
 	if len(edits) == 0 {
@@ -53,7 +56,7 @@ func (w *worker) staged() bool {
 	if w.program.Stage == nil || w.stage != nil {
 		return true
 	}
-	edits, err := Edits(w.kernel.Stage.Snapshot, w.blob)
+	edits, err := w.edits()
 	if err == nil {
 		w.stage, err = w.Workspace(w.program.Stage).Open(context.Background(), w.id, w.kernel.Tenant, edits, w.blob)
 	}
@@ -68,7 +71,7 @@ func (w *worker) inspect() (*workspace.Stage, error) {
 	if w.stage = nil; w.program.Stage == nil {
 		return nil, nil
 	}
-	edits, err := Edits(w.kernel.Stage.Snapshot, w.blob)
+	edits, err := w.edits()
 	if err != nil {
 		return nil, err
 	}
@@ -107,7 +110,7 @@ func (w *worker) snapshot(stage *workspace.Stage, a kernel.Attempt, f *journal.T
 		refusal = "These changes were refused and put back: " + strings.Join(s.Refused, ", ")
 	}
 	if refusal != "" {
-		f.Output = ends(w.clean(refusal), maxReason, "") + "\nThe call itself said:\n" + f.Output
+		f.Output = w.reason(refusal) + "\nThe call itself said:\n" + f.Output
 		if a.Contract.Effect != tool.Critical { // that one has still happened
 			f.Outcome = journal.Errored
 		}
@@ -123,7 +126,7 @@ func (w *worker) refresh(c kernel.Refresh) {
 	if !w.staged() {
 		return
 	}
-	edits, err := Edits(w.kernel.Stage.Snapshot, w.blob)
+	edits, err := w.edits()
 	if err == nil { // a tool that claims only to read may have written
 		err = w.stage.Restore(context.Background(), edits)
 	}
@@ -164,7 +167,7 @@ func (w *worker) landEdits(c kernel.Land) error {
 		return nil
 	}
 	var finished journal.CommitFinished
-	edits, err := Edits(w.kernel.Stage.Snapshot, w.blob)
+	edits, err := w.edits()
 	switch {
 	case err != nil:
 		return err
@@ -205,7 +208,7 @@ func (w *worker) landEdits(c kernel.Land) error {
 
 // takeBack undoes a landing that could not be finished.
 func (w *worker) takeBack(ws workspace.Workspace, cause error) {
-	edits, err := Edits(w.kernel.Stage.Snapshot, w.blob)
+	edits, err := w.edits()
 	if err == nil {
 		err = ws.Finish(context.Background(), journal.Reversed(edits), w.blob)
 	}

@@ -1,14 +1,12 @@
 package engine
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/agentos/agentos/internal/paging"
 	"github.com/agentos/agentos/internal/scheduler"
-	"github.com/agentos/agentos/journal"
 	"github.com/agentos/agentos/model"
 )
 
@@ -82,14 +80,4 @@ func (w *worker) converse(p *partner, maxOutput int) (model.Conversation, []mode
 		p.conversation, p.maxOutput = p.Open(prompt), maxOutput
 	}
 	return p.conversation, t.history, nil
-}
-
-// blob reads a blob, which may not be stored yet.
-func (w *worker) blob(hash string) ([]byte, error) { return w.readBlob(w.blobs, hash) }
-
-func (e *Engine) readBlob(noted []journal.Blob, hash string) ([]byte, error) {
-	if i := slices.IndexFunc(noted, func(b journal.Blob) bool { return b.Hash == hash }); i >= 0 {
-		return noted[i].Data, nil
-	}
-	return e.store.Blob(context.Background(), hash)
 }

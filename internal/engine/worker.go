@@ -35,7 +35,7 @@ type worker struct {
 	untilCheckpoint int
 
 	flights  map[*flight]struct{}
-	landings chan landing
+	arrivals chan arrival
 	pilot    chan<- func() // an idle goroutine for the next
 	// strays are calls whose functions ignored their context and are still running.
 	strays   map[string]<-chan struct{}
@@ -52,7 +52,8 @@ type worker struct {
 	stage *workspace.Stage // nil until it is opened, and once it may differ from the journal
 }
 
-func (e *Engine) newWorker(ctx context.Context, s *session, t journal.Task) (*worker, error) {
+func (e *Engine) newWorker(ctx context.Context, s *session) (*worker, error) {
+	t := s.task
 	program, err := e.Program(ctx, t.Definition)
 	if err != nil {
 		return nil, err
@@ -66,7 +67,7 @@ func (e *Engine) newWorker(ctx context.Context, s *session, t journal.Task) (*wo
 	return &worker{
 		Engine: e, session: s, run: t.Run, epoch: t.Epoch,
 		kernel: new(kernel.Kernel), program: program, binding: binding, untilCheckpoint: checkpointEvents,
-		flights: map[*flight]struct{}{}, granted: make(chan struct{}, 1), landings: make(chan landing, 1), timer: time.NewTimer(linger),
+		flights: map[*flight]struct{}{}, granted: make(chan struct{}, 1), arrivals: make(chan arrival, 1), timer: time.NewTimer(linger),
 	}, nil
 }
 
@@ -75,6 +76,28 @@ func (w *worker) loop() error {
 	defer w.ground()
 	defer w.leaveQueue()
 	defer w.endTurn()
+	if err := w.begin(); err != nil {
+		return err
+	}
+	for {
+		if w.untilCheckpoint <= 0 {
+			if err := w.flush(); err != nil {
+				return err
+			}
+		}
+		w.yielding = w.yielding || len(w.flights) == 0 && w.ticket.Yield()
+		gates, err := w.gates()
+		if err != nil {
+			return err
+		}
+		if released, err := w.carryOut(w.kernel.Next(w.program, gates)); released || err != nil {
+			return err
+		}
+	}
+}
+
+// begin is what a worker does once, before its first command.
+func (w *worker) begin() error {
 	if w.kernel.Child != nil {
 		w.scope, w.key = w.kernel.Child.Writes, w.kernel.Child.Key
 	}
@@ -86,71 +109,61 @@ func (w *worker) loop() error {
 			w.Drive(id)
 		}
 	}
-	for {
-		if w.untilCheckpoint <= 0 {
-			if err := w.flush(); err != nil {
-				return err
-			}
-		}
-		released := false
-		w.yielding = w.yielding || len(w.flights) == 0 && w.ticket.Yield()
-		gates, err := w.gates()
-		if err != nil {
-			return err
-		}
-		switch c := w.kernel.Next(w.program, gates).(type) {
-		case kernel.Record:
-			w.note(w.last(), c.Event)
-		case kernel.Announce:
-			_, err = w.commit(c.Event)
-		case kernel.Spawn:
-			err = w.spawn(c)
-		case kernel.Merge:
-			err = w.merge(c)
-		case kernel.Signal:
-			err = w.signalChildren(c)
-		case kernel.Infer:
-			err = w.infer(c)
-		case kernel.Vote:
-			err = w.vote(c)
-		case kernel.Judge:
-			err = w.judgeWork()
-		case kernel.Run:
-			err = w.start(c.Calls)
-		case kernel.Probe:
-			w.probe(c)
-		case kernel.Refresh:
-			w.refresh(c)
-		case kernel.Recall:
-			w.recall(c)
-		case kernel.Memorise:
-			err = w.memorise(c)
-		case kernel.Land:
-			if err = w.landEdits(c); errors.Is(err, errAway) {
-				w.release()
-				released, err = w.commit(journal.TaskParked{State: journal.Ready, Reason: "goes to commit its changes"})
-			}
-		case kernel.Wait:
-			w.leaveQueue() // it has nothing to start, so a slot would stand idle
-			err = w.wait(false)
-		case kernel.Interrupt:
-			w.leaveQueue()
-			err = w.wait(true)
-		case kernel.Park:
-			released, err = w.commit(journal.TaskParked(c))
-		case kernel.End:
-			w.release()
-			released, err = w.commit(journal.TaskEnded(c))
-		default:
-			panic(fmt.Sprintf("unknown command %T", c))
-		}
-		if released || err != nil {
-			return err
-		}
-	}
+	return nil
 }
 
-// wait returns when a flight lands, an outside event arrives or it has stored
+// carryOut does what a command says, and reports whether the worker has thereby given the task up.
+func (w *worker) carryOut(cmd kernel.Command) (released bool, err error) {
+	switch c := cmd.(type) {
+	case kernel.Record:
+		w.note(w.last(), c.Event)
+	case kernel.Announce:
+		_, err = w.commit(c.Event)
+	case kernel.Spawn:
+		err = w.spawn(c)
+	case kernel.Merge:
+		err = w.merge(c)
+	case kernel.Signal:
+		err = w.signalChildren(c)
+	case kernel.Infer:
+		err = w.infer(c)
+	case kernel.Vote:
+		err = w.vote(c)
+	case kernel.Judge:
+		err = w.judge()
+	case kernel.Run:
+		err = w.start(c.Calls)
+	case kernel.Probe:
+		w.probe(c)
+	case kernel.Refresh:
+		w.refresh(c)
+	case kernel.Recall:
+		w.recall(c)
+	case kernel.Memorise:
+		err = w.memorise(c)
+	case kernel.Land:
+		if err = w.landEdits(c); errors.Is(err, errAway) {
+			w.release()
+			released, err = w.commit(journal.TaskParked{State: journal.Ready, Reason: "goes to commit its changes"})
+		}
+	case kernel.Wait:
+		w.leaveQueue() // it has nothing to start, so a slot would stand idle
+		err = w.wait(false)
+	case kernel.Interrupt:
+		w.leaveQueue()
+		err = w.wait(true)
+	case kernel.Park:
+		released, err = w.commit(journal.TaskParked(c))
+	case kernel.End:
+		w.release()
+		released, err = w.commit(journal.TaskEnded(c))
+	default:
+		panic(fmt.Sprintf("unknown command %T", c))
+	}
+	return released, err
+}
+
+// wait returns when a flight ends, an outside event arrives or it has stored
 // the noted events. A shutdown interrupts the flights that can safely run again.
 func (w *worker) wait(interrupt bool) error {
 	draining := w.draining
@@ -180,9 +193,9 @@ func (w *worker) wait(interrupt bool) error {
 	}
 	w.endTurn()
 	select {
-	case l := <-w.landings:
+	case a := <-w.arrivals:
 		w.takeTurn()
-		return w.land(l)
+		return w.arrive(a)
 	case <-w.news:
 		return w.catchUp()
 	case <-due:

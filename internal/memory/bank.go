@@ -84,8 +84,8 @@ func (b Bank) Path(name string) (string, error) {
 	path := scopes[min(1, len(scopes)-1)].folder + "/" + name
 	if i := slices.IndexFunc(scopes, func(s scope) bool { return s.name == first }); i >= 0 {
 		path = scopes[i].folder + "/" + rest
-	} else if first == "agent" || first == "run" {
-		return "", fmt.Errorf("%s needs an %s to belong to", name, first)
+	} else if owner := map[string]string{"agent": "an agent", "run": "a run"}[first]; owner != "" {
+		return "", fmt.Errorf("%s needs %s to belong to", name, owner)
 	}
 	path = strings.TrimSuffix(path, "/")
 	if err := knowledge.CheckPath(path); err != nil {

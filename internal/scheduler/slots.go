@@ -100,7 +100,7 @@ func (s *Scheduler) Queue(r Resource, c Claim, notify func()) *Ticket {
 	}
 	p.issued++
 	t := &Ticket{Key: r.Key, s: s, pool: p, notify: notify, number: p.issued, due: c.StartBy}
-	t.class = max(0, slices.Index([]journal.Priority{journal.Interactive, journal.Batch, journal.Housekeeping}, c.Priority))
+	t.class = max(0, slices.Index(journal.Priorities, c.Priority))
 	if t.granted = p.free() && p.waiting == 0; t.granted {
 		p.used++
 		return t

@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/agentos/agentos/journal"
+	"github.com/agentos/agentos/journal/internal/commit"
 )
 
 // locked runs change in a transaction beside which nothing writes to the journal.
@@ -29,7 +30,7 @@ func (s *Store) Forget(ctx context.Context, runs []string, by string, at time.Ti
 		}
 		accounts := make([]string, len(runs))
 		for i, run := range runs {
-			accounts[i] = journal.Task{Run: run, Workflow: true}.Account(journal.PerRun, "")
+			accounts[i] = commit.RunAccount(run)
 		}
 		b := new(pgx.Batch)
 		b.Queue("DELETE FROM accounts WHERE name = ANY ($1)", accounts)

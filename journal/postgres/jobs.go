@@ -35,10 +35,8 @@ func wakes(before, t *journal.Task) bool {
 	return t.State == journal.Ready && before.State != journal.Ready || t.OnlyEnds() && !before.OnlyEnds() || !t.Until.IsZero() && !t.Until.Equal(before.Until)
 }
 
-// priorities have a queue each, so that a node which is full of one still hears of a higher, and gives way to it.
+// Each priority has a queue, so that a node which is full of one still hears of a higher, and gives way to it.
 // Tasks that take no slot have another, or workflows could fill a node while their steps wait.
-var priorities = []journal.Priority{journal.Interactive, journal.Batch, journal.Housekeeping}
-
 const slotless = "slotless"
 
 func jobFor(t *journal.Task) river.InsertManyParams {
@@ -103,7 +101,7 @@ func (s *Store) Serve(ctx context.Context, n journal.Node, drive func(task strin
 	river.AddWorker(config.Workers, d)
 	for _, needs := range n.Meets() {
 		config.Queues[queueFor(n.Origin, needs, slotless)] = river.QueueConfig{MaxWorkers: river.QueueNumWorkersMax}
-		for _, p := range priorities {
+		for _, p := range journal.Priorities {
 			config.Queues[queueFor(n.Origin, needs, p)] = river.QueueConfig{MaxWorkers: min(n.Slots, river.QueueNumWorkersMax)}
 		}
 	}

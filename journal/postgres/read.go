@@ -51,10 +51,7 @@ func scanEvent(row pgx.CollectableRow) (e journal.Event, err error) {
 	if err := row.Scan(&e.Pos, &e.Seq, &e.Task, &e.Run, &e.Agent, (*micros)(&e.Time), &e.Cause, &name, &data); err != nil {
 		return e, err
 	}
-	if e.Data, err = journal.Decode(name, data); err != nil {
-		err = fmt.Errorf("task %s, event %d: %w", e.Task, e.Seq, err)
-	}
-	return e, err
+	return commit.DecodeEvent(e, name, data)
 }
 
 // Events implements [journal.Store].
@@ -128,22 +125,11 @@ func (s *Store) Tasks(ctx context.Context, f journal.Filter) ([]journal.Task, er
 	return read(ctx, s, scanTask, from+"WHERE n IN ("+sql+") ORDER BY n DESC", args...)
 }
 
-var groupings = map[journal.Grouping]string{
-	journal.ByModel:  "u.model",
-	journal.ByAgent:  "coalesce(t.name, f.name)",
-	journal.ByTenant: "coalesce(t.tenant, f.tenant)",
-	journal.ByDay:    "to_char(date '1970-01-01' + (u.time / 86400000000)::int, 'YYYY-MM-DD')",
-}
-
 // Usage implements [journal.Store].
 func (s *Store) Usage(ctx context.Context, q journal.UsageQuery) ([]journal.UsageRow, error) {
-	name, ok := groupings[q.By]
-	if !ok {
-		return nil, fmt.Errorf("cannot sum usage by %q", q.By)
-	}
-	day := "''"
-	if q.Daily {
-		day = groupings[journal.ByDay]
+	name, day, tenant, err := commit.UsageColumns(q, "to_char(date '1970-01-01' + (u.time / 86400000000)::int, 'YYYY-MM-DD')")
+	if err != nil {
+		return nil, err
 	}
 	scan := func(row pgx.CollectableRow) (u journal.UsageRow, err error) {
 		if err = row.Scan(&u.Name, &u.Day, &u.Input, &u.Cached, &u.CacheWrite, &u.Output, &u.Calls, &u.Unknown, &u.Unpriced, &u.USD); u.Unpriced > 0 {
@@ -154,7 +140,7 @@ func (s *Store) Usage(ctx context.Context, q journal.UsageQuery) ([]journal.Usag
 	return read(ctx, s, scan, `SELECT `+name+`, `+day+`, coalesce(sum(input), 0), coalesce(sum(cached), 0), coalesce(sum(cache_write), 0), coalesce(sum(output), 0),
 		count(*), count(*) - count(input), count(input) - count(usd), sum(usd)
 		FROM usage u LEFT JOIN tasks t ON t.n = u.task LEFT JOIN forgotten f ON f.n = u.task
-		WHERE u.time >= $1 AND t.origin IS DISTINCT FROM $3 AND $2 IN ('', `+groupings[journal.ByTenant]+`) GROUP BY 1, 2 ORDER BY 1, 2`,
+		WHERE u.time >= $1 AND t.origin IS DISTINCT FROM $3 AND $2 IN ('', `+tenant+`) GROUP BY 1, 2 ORDER BY 1, 2`,
 		q.Since.UnixMicro(), q.Tenant, journal.Imported)
 }
 

@@ -72,7 +72,7 @@ func (w *writer) erase(ids sqlite.Text, runs []string, by string, at time.Time) 
 		err = w.saveAccounts()
 	}
 	for _, run := range runs {
-		name := journal.Task{Run: run, Workflow: true}.Account(journal.PerRun, "")
+		name := commit.RunAccount(run)
 		delete(w.accounts, name)
 		exec("DELETE FROM accounts WHERE name = ?", name)
 	}

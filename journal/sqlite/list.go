@@ -69,3 +69,44 @@ func listIndex(f journal.Filter) string {
 	}
 	return byState
 }
+
+// matching returns a filter, but for its tenant and states, as a condition on the table tasks, and its parameters.
+func matching(f journal.Filter) (string, []any) {
+	where, args := []string{"true"}, []any{}
+	for _, term := range []struct{ sql, value string }{
+		{"n IN (SELECT n FROM tasks WHERE instr(id, ?))", f.Part}, // reads only the index of ids
+		{"run = (SELECT n FROM tasks WHERE id = ?)", f.Run}, {"name = ?", f.Name}, {"key = ?", f.Key}, {"topic = ?", f.Topic},
+		{"row LIKE '%' || ? || '%'", f.Word()},
+		{"instr(lower(concat_ws(' ', id, name, key, row ->> 'title', row ->> 'reason')), lower(?))", f.Text},
+		{"n < (SELECT n FROM (SELECT n, id FROM tasks UNION ALL SELECT n, id FROM forgotten) WHERE id = ?)", f.Before},
+		{"origin = ?", f.Origin}, {"n IN (SELECT run FROM uses WHERE hash = ?)", f.Blob},
+		{`n IN (WITH opening(n) AS (SELECT coalesce(thread, n) FROM tasks WHERE id = ?)
+			SELECT n FROM opening UNION ALL SELECT n FROM tasks WHERE thread IN opening)`, f.Thread},
+	} {
+		if term.value != "" {
+			where, args = append(where, term.sql), append(args, term.value)
+		}
+	}
+	if f.Roots {
+		where = append(where, "run = n")
+	}
+	if f.Asking {
+		where = append(where, "asking")
+	}
+	if !f.Due.IsZero() {
+		where, args = append(where, "n IN (SELECT n FROM tasks WHERE until <= ?)"), append(args, f.Due.UnixMicro())
+	}
+	switch {
+	case f.Ended.IsZero():
+	case f.Origin == "":
+		where, args = append(where, "ended < ?"), append(args, f.Ended.UnixMicro())
+	default:
+		where, args = append(where, "n IN (SELECT n FROM tasks WHERE origin = ? AND ended < ?)"), append(args, f.Origin, f.Ended.UnixMicro())
+	}
+	if f.Var.Name != "" {
+		where = append(where, `EXISTS (SELECT 1 FROM json_each((SELECT data FROM events WHERE task = n ORDER BY pos LIMIT 1), '$.vars') v
+			WHERE v.key = ? AND v.value = ?)`)
+		args = append(args, f.Var.Name, f.Var.Value)
+	}
+	return strings.Join(where, " AND "), args
+}

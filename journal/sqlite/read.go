@@ -119,10 +119,7 @@ func scanEvent(row *sqlite3.Stmt) (e journal.Event, err error) {
 		Task: row.ColumnText(2), Run: row.ColumnText(3), Agent: row.ColumnText(4),
 		Time: scanTime(row, 5), Cause: row.ColumnInt64(6),
 	}
-	if e.Data, err = journal.Decode(row.ColumnText(7), row.ColumnRawText(8)); err != nil {
-		err = fmt.Errorf("task %s, event %d: %w", e.Task, e.Seq, err)
-	}
-	return e, err
+	return commit.DecodeEvent(e, row.ColumnText(7), row.ColumnRawText(8))
 }
 
 const (
@@ -150,68 +147,16 @@ func (s *Store) Tasks(ctx context.Context, f journal.Filter) ([]journal.Task, er
 	return read(ctx, s, scanTask, from+"WHERE n IN ("+sql+") ORDER BY n DESC", args...)
 }
 
-// matching returns a filter, but for its tenant and states, as a condition on the table tasks, and its parameters.
-func matching(f journal.Filter) (string, []any) {
-	where, args := []string{"true"}, []any{}
-	for _, term := range []struct{ sql, value string }{
-		{"n IN (SELECT n FROM tasks WHERE instr(id, ?))", f.Part}, // reads only the index of ids
-		{"run = (SELECT n FROM tasks WHERE id = ?)", f.Run}, {"name = ?", f.Name}, {"key = ?", f.Key}, {"topic = ?", f.Topic},
-		{"row LIKE '%' || ? || '%'", f.Word()},
-		{"instr(lower(concat_ws(' ', id, name, key, row ->> 'title', row ->> 'reason')), lower(?))", f.Text},
-		{"n < (SELECT n FROM (SELECT n, id FROM tasks UNION ALL SELECT n, id FROM forgotten) WHERE id = ?)", f.Before},
-		{"origin = ?", f.Origin}, {"n IN (SELECT run FROM uses WHERE hash = ?)", f.Blob},
-		{`n IN (WITH opening(n) AS (SELECT coalesce(thread, n) FROM tasks WHERE id = ?)
-			SELECT n FROM opening UNION ALL SELECT n FROM tasks WHERE thread IN opening)`, f.Thread},
-	} {
-		if term.value != "" {
-			where, args = append(where, term.sql), append(args, term.value)
-		}
-	}
-	if f.Roots {
-		where = append(where, "run = n")
-	}
-	if f.Asking {
-		where = append(where, "asking")
-	}
-	if !f.Due.IsZero() {
-		where, args = append(where, "n IN (SELECT n FROM tasks WHERE until <= ?)"), append(args, f.Due.UnixMicro())
-	}
-	switch {
-	case f.Ended.IsZero():
-	case f.Origin == "":
-		where, args = append(where, "ended < ?"), append(args, f.Ended.UnixMicro())
-	default:
-		where, args = append(where, "n IN (SELECT n FROM tasks WHERE origin = ? AND ended < ?)"), append(args, f.Origin, f.Ended.UnixMicro())
-	}
-	if f.Var.Name != "" {
-		where = append(where, `EXISTS (SELECT 1 FROM json_each((SELECT data FROM events WHERE task = n ORDER BY pos LIMIT 1), '$.vars') v
-			WHERE v.key = ? AND v.value = ?)`)
-		args = append(args, f.Var.Name, f.Var.Value)
-	}
-	return strings.Join(where, " AND "), args
-}
-
-var groupings = map[journal.Grouping]string{
-	journal.ByModel:  "u.model",
-	journal.ByAgent:  "coalesce(t.name, f.name)",
-	journal.ByTenant: "coalesce(t.tenant, f.tenant)",
-	journal.ByDay:    "date(u.time / 1000000, 'unixepoch')",
-}
-
 // Usage implements [journal.Store].
 func (s *Store) Usage(ctx context.Context, q journal.UsageQuery) ([]journal.UsageRow, error) {
-	name, ok := groupings[q.By]
-	if !ok {
-		return nil, fmt.Errorf("cannot sum usage by %q", q.By)
-	}
-	day := "''"
-	if q.Daily {
-		day = groupings[journal.ByDay]
+	name, day, tenant, err := commit.UsageColumns(q, "date(u.time / 1000000, 'unixepoch')")
+	if err != nil {
+		return nil, err
 	}
 	return read(ctx, s, scanUsage, `SELECT `+name+`, sum(input), sum(cached), sum(cache_write), sum(output),
 		count(*), count(*) - count(input), count(input) - count(usd), sum(usd), `+day+`
 		FROM usage u LEFT JOIN tasks t ON t.n = u.task LEFT JOIN forgotten f ON f.n = u.task
-		WHERE u.time >= ?1 AND t.origin IS NOT ?3 AND (?2 = '' OR ?2 = `+groupings[journal.ByTenant]+`) GROUP BY 1, 10 ORDER BY 1, 10`, q.Since.UnixMicro(), q.Tenant, journal.Imported)
+		WHERE u.time >= ?1 AND t.origin IS NOT ?3 AND (?2 = '' OR ?2 = `+tenant+`) GROUP BY 1, 10 ORDER BY 1, 10`, q.Since.UnixMicro(), q.Tenant, journal.Imported)
 }
 
 func scanUsage(row *sqlite3.Stmt) (journal.UsageRow, error) {

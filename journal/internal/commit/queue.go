@@ -1,5 +1,5 @@
-// Package commit is what the stores' writers share: the queue from which one commit takes
-// many appends, and the rules that span tasks.
+// Package commit is what the stores share: the queue from which one commit takes
+// many appends, the rules that span tasks, and the form of their rows.
 package commit
 
 import (
