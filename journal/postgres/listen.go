@@ -77,7 +77,8 @@ func (l *listener) connect(ctx context.Context) (err error) {
 
 func (l *listener) listen() {
 	for l.life.Err() == nil {
-		for l.hear() == nil {
+		if l.hear() == nil {
+			continue
 		}
 		l.conn.Close(l.life)
 		for l.life.Err() == nil && l.connect(l.life) != nil {
