@@ -16,17 +16,22 @@ import (
 	"github.com/agentos/agentos/internal/mock"
 )
 
-// frame is what the first program of docs/go.md leaves to its reader.
+// frame is what the blocks of docs/go.md leave to their reader. The first is run, and the others are compiled.
 const frame = `package main
 
 import (
 	"context"
 	"fmt"
 	"log"
+	"testing"
 
 	"github.com/agentos/agentos"
+	"github.com/agentos/agentos/agentostest"
+	"github.com/agentos/agentos/journal"
 	"github.com/agentos/agentos/model/openai"
+	"github.com/agentos/agentos/model/script"
 	"github.com/agentos/agentos/tool"
+	"github.com/agentos/agentos/workflow"
 )
 
 type bank struct{}
@@ -34,10 +39,14 @@ type bank struct{}
 func (bank) Refund(context.Context, int, string) (string, error) { return "refunded", nil }
 
 func program(ctx context.Context, payments bank) error {
-	PROGRAM
+	BLOCK
 	fmt.Println(status.Reason)
 	return err
 }
+
+func plan(cfg *agentos.Config) { BLOCK }
+
+func test(t *testing.T, cfg agentos.Config) { BLOCK }
 
 func main() {
 	if err := program(context.Background(), bank{}); err != nil {
@@ -57,13 +66,19 @@ func output(t *testing.T, dir string, env []string, name string, args ...string)
 	return strings.TrimSpace(string(out))
 }
 
-func TestAnotherModuleRunsTheFirstProgramOfTheDocs(t *testing.T) {
+func TestAnotherModuleBuildsTheDocsAndRunsTheirFirstProgram(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it links a program")
 	}
-	dir, program := t.TempDir(), regexp.MustCompile("(?s)```go(.*?)```").FindSubmatch(must(os.ReadFile("docs/go.md")))[1]
+	dir, program := t.TempDir(), []byte(frame)
+	for _, block := range regexp.MustCompile("(?s)```go(.*?)```").FindAllSubmatch(must(os.ReadFile("docs/go.md")), -1) {
+		if !bytes.Contains(program, []byte("BLOCK")) {
+			t.Fatalf("the frame has no place for:%s", block[1])
+		}
+		program = bytes.Replace(program, []byte("BLOCK"), block[1], 1)
+	}
 	for name, data := range map[string][]byte{
-		"main.go": bytes.Replace([]byte(frame), []byte("PROGRAM"), program, 1),
+		"main.go": program,
 		// These two stand in for `go get`, which needs the network.
 		"go.mod": bytes.Replace(must(os.ReadFile("go.mod")), []byte(module), []byte("example.com/shop"), 1),
 		"go.sum": must(os.ReadFile("go.sum")),
