@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentos/agentos/internal/engine"
+	"github.com/agentos/agentos/internal/yamlfile"
 	"github.com/agentos/agentos/journal"
 )
 
@@ -77,7 +78,7 @@ func (w loop) apply(ctx context.Context, c call, in applying) (string, error) {
 		return "", fmt.Errorf("a stage has no copy of a link or of a file that git ignores: %w", err)
 	}
 	for _, s := range d.Set {
-		if data, err = set(data, s.Path, s.Value); err != nil {
+		if data, err = yamlfile.Set(data, s.Path, s.Value); err != nil {
 			return "", err
 		}
 	}

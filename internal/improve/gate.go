@@ -14,6 +14,7 @@ import (
 
 	"github.com/agentos/agentos"
 	"github.com/agentos/agentos/internal/workspace"
+	"github.com/agentos/agentos/internal/yamlfile"
 	"github.com/agentos/agentos/journal"
 )
 
@@ -58,7 +59,7 @@ func (w loop) classify(ctx context.Context, c call, t target) (a Assessment, _ e
 	}
 	a.Diff, err = workspace.Diff(edits, func(hash string) ([]byte, error) {
 		data, err := c.rt.Store().Blob(ctx, hash)
-		return []byte(plain(data)), err // or UTF-16 would be signed off unseen, as a binary file
+		return []byte(yamlfile.Text(data)), err // or UTF-16 would be signed off unseen, as a binary file
 	})
 	return a, err
 }
@@ -86,7 +87,7 @@ func (w loop) parts(ctx context.Context, c call, agent string, e journal.Edit) (
 	if err := errors.Join(err1, err2); err != nil {
 		return nil, err
 	}
-	return settings(agent, plain(before), plain(after))
+	return settings(agent, yamlfile.Text(before), yamlfile.Text(after))
 }
 
 // config builds the file as it is, or else as a stage has it.

@@ -6,9 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-
 	"github.com/agentos/agentos/internal/eval"
 	"github.com/agentos/agentos/journal"
 )
@@ -117,22 +114,5 @@ func TestTrainingHasNothingHeldOutAndNoTenant(t *testing.T) {
 	}
 	if training, heldOut := divide(all, ""); len(training) != 1 || len(heldOut) != 1 || training[0].Input != open {
 		t.Errorf("it trains on %+v, and holds out %+v", training, heldOut)
-	}
-}
-
-func TestAnEditKeepsTheFileAsItWasSaved(t *testing.T) {
-	for _, e := range []encoding.Encoding{encoding.Nop, unicode.UTF8BOM, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), unicode.UTF16(unicode.BigEndian, unicode.UseBOM)} {
-		for old, want := range map[string]string{
-			"a: é\r\nb: 1\r\nc: 2":             "a: é\r\nb: |-\r\n  x\r\n  y\r\nc: 2",
-			"a: é\rb: 1\r":                     "a: é\rb: |-\r  x\r  y\r",
-			"a: é\r\nb: 1\nc: 2\r\nd: 3\n":     "a: é\r\nb: |-\n  x\n  y\nc: 2\r\nd: 3\n",
-			"b: [\n 1,\n 2,\n 3\n ]\nc: 2\r\n": "b: |-\n  x\n  y\nc: 2\r\n",
-		} {
-			data, _ := e.NewEncoder().Bytes([]byte(old))
-			want, _ := e.NewEncoder().String(want)
-			if got, err := set(data, []string{"b"}, []byte(`"x\ny"`)); string(got) != want || err != nil {
-				t.Errorf("got %q (%v), want %q", got, err, want)
-			}
-		}
 	}
 }

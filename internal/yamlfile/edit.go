@@ -25,16 +25,12 @@ func JSON(text string) (jsontext.Value, error) {
 	return root.appendJSON(nil), nil
 }
 
-// Set returns some YAML with another value at a path, and with its comments and all other bytes
-// as they were. It tries the places where the old value may end, and takes the first
-// splice that parses to exactly what is wanted. A list grows by the position after its last.
-func Set(text string, path []string, value jsontext.Value) (string, error) {
+// set is [Set] for UTF-8 with LF line ends. It tries the places where the old value may end,
+// and takes the first splice that parses to exactly what is wanted.
+func set(text string, path []string, value jsontext.Value) (string, error) {
 	if rest, ok := strings.CutPrefix(text, "\ufeff"); ok {
-		text, err := Set(rest, path, value)
+		text, err := set(rest, path, value)
 		return "\ufeff" + text, err
-	} else if lf := strings.ReplaceAll(text, "\r\n", "\n"); lf != text {
-		text, err := Set(lf, path, value)
-		return strings.ReplaceAll(text, "\n", "\r\n"), err
 	}
 	root, err := parse(text)
 	if err != nil {

@@ -3,6 +3,9 @@ package yamlfile
 import (
 	"strings"
 	"testing"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
 )
 
 func TestSetKeepsAllElse(t *testing.T) {
@@ -24,9 +27,26 @@ func TestSetKeepsAllElse(t *testing.T) {
 		{"a: [x]\n", "a.5", `1`, ""},
 		{"a: [x]\n", "a.-1", `1`, ""},
 	} {
-		got, err := Set(c.text, strings.Split(c.path, "."), []byte(c.value))
-		if got != c.want || (err != nil) != (c.want == "") {
+		got, err := Set([]byte(c.text), strings.Split(c.path, "."), []byte(c.value))
+		if string(got) != c.want || (err != nil) != (c.want == "") {
 			t.Errorf("%q with %s = %s: got %q (%v), want %q", c.text, c.path, c.value, got, err, c.want)
+		}
+	}
+}
+
+func TestAnEditKeepsTheFileAsItWasSaved(t *testing.T) {
+	for _, e := range []encoding.Encoding{encoding.Nop, unicode.UTF8BOM, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), unicode.UTF16(unicode.BigEndian, unicode.UseBOM)} {
+		for old, want := range map[string]string{
+			"a: é\r\nb: 1\r\nc: 2":             "a: é\r\nb: |-\r\n  x\r\n  y\r\nc: 2",
+			"a: é\rb: 1\r":                     "a: é\rb: |-\r  x\r  y\r",
+			"a: é\r\nb: 1\nc: 2\r\nd: 3\n":     "a: é\r\nb: |-\n  x\n  y\nc: 2\r\nd: 3\n",
+			"b: [\n 1,\n 2,\n 3\n ]\nc: 2\r\n": "b: |-\n  x\n  y\nc: 2\r\n",
+		} {
+			data, _ := e.NewEncoder().Bytes([]byte(old))
+			want, _ := e.NewEncoder().String(want)
+			if got, err := Set(data, []string{"b"}, []byte(`"x\ny"`)); string(got) != want || err != nil {
+				t.Errorf("got %q (%v), want %q", got, err, want)
+			}
 		}
 	}
 }

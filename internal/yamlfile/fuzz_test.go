@@ -51,7 +51,8 @@ func FuzzSetStoresAnyText(f *testing.F) {
 		if !utf8.ValidString(value) {
 			return
 		}
-		text, err := Set("# top\na:\n  b: old\n  c: kept # why\n", At("a", "b"), quote(nil, value))
+		saved, err := Set([]byte("# top\na:\n  b: old\n  c: kept # why\n"), At("a", "b"), quote(nil, value))
+		text := string(saved)
 		data, _ := JSON(text)
 		var got map[string]map[string]string
 		if json.Unmarshal(data, &got) != nil || got["a"]["b"] != value || got["a"]["c"] != "kept" || !strings.HasSuffix(text, " # why\n") {

@@ -1,4 +1,4 @@
-package improve
+package yamlfile
 
 import (
 	"bytes"
@@ -8,8 +8,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
-
-	"github.com/agentos/agentos/internal/yamlfile"
 )
 
 var lineEnd = regexp.MustCompile(`\r\n?|\n`)
@@ -31,16 +29,17 @@ func lines(data []byte) (all, ends []string) {
 	return lineEnd.Split(text, -1), lineEnd.FindAllString(text, -1)
 }
 
-// plain returns a file as UTF-8 with LF line ends.
-func plain(data []byte) string {
+// Text returns a file as UTF-8 with LF line ends.
+func Text(data []byte) string {
 	all, _ := lines(data)
 	return strings.Join(all, "\n")
 }
 
-// set changes one value of a YAML file, and keeps its encoding and the end of each line.
-func set(data []byte, path []string, value jsontext.Value) ([]byte, error) {
+// Set returns a YAML file with another value at a path. Its encoding, the end of each line, its comments
+// and all other bytes are as they were. A list grows by the position after its last.
+func Set(data []byte, path []string, value jsontext.Value) ([]byte, error) {
 	before, ends := lines(data)
-	text, err := yamlfile.Set(strings.Join(before, "\n"), path, value)
+	text, err := set(strings.Join(before, "\n"), path, value)
 	if err != nil {
 		return nil, err
 	} else if len(ends) == 0 {
