@@ -133,6 +133,18 @@ func (l Loader) build(f *file) (agentos.Config, error) {
 	return cfg, nil
 }
 
+// Bare returns the config at a path with none of its agents, which is enough to reach its memory and its controls.
+func (l Loader) Bare(path string) (agentos.Config, error) {
+	f, err := read(path)
+	if err != nil {
+		return agentos.Config{}, err
+	}
+	b := l.builder(f)
+	b.govern()
+	cfg := b.config(nil)
+	return cfg, b.err()
+}
+
 // Defines reports whether the config file at path has an agent.
 func Defines(path, agent string) (bool, error) {
 	f, err := read(path)

@@ -97,15 +97,3 @@ func (b *builder) storeFiles() []string {
 	}
 	return nil
 }
-
-// Bare returns the config at a path with none of its agents, which is enough to reach its memory and its controls.
-func (l Loader) Bare(path string) (agentos.Config, error) {
-	f, err := read(path)
-	if err != nil {
-		return agentos.Config{}, err
-	}
-	b := l.builder(f)
-	b.govern()
-	cfg := b.config(nil)
-	return cfg, b.err()
-}

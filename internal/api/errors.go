@@ -35,6 +35,11 @@ func Invalid(format string, args ...any) error {
 	return &Error{Code: "invalid", Message: fmt.Sprintf(format, args...)}
 }
 
+// NotFound returns a [journal.ErrNotFound].
+func NotFound(format string, args ...any) error {
+	return &Error{Code: "not_found", Message: fmt.Sprintf(format, args...)}
+}
+
 // An Error is how a failure travels.
 type Error struct {
 	Code    string `json:"code"`

@@ -366,3 +366,12 @@ type Nothing struct{}
 var Offers = op("GET /v1/agents", "list agents and workflows", View, 0, func(_ context.Context, rt *agentos.Runtime, _ Nothing) ([]agentos.Offer, error) {
 	return rt.Offers(), nil
 })
+
+// Offer returns the one of [Offers] that has a name.
+func (c Client) Offer(ctx context.Context, name string) (agentos.Offer, error) {
+	offers, err := Offers.Call(ctx, c, Nothing{})
+	if i := slices.IndexFunc(offers, func(o agentos.Offer) bool { return o.Name == name }); i >= 0 {
+		return offers[i], nil
+	}
+	return agentos.Offer{}, cmp.Or(err, NotFound("there is no agent or workflow named %.100q: see /v1/agents", name))
+}

@@ -46,6 +46,7 @@ func TestSeededRuns(t *testing.T) {
 		"a loop":                     {replies: slices.Repeat(script.New(look), 20), class: BadPlan, evidence: "breaker.tripped"},
 		"nothing to recall":          {agent: agentos.Agent{Grounded: true}, replies: script.New(script.Call("recall", `{"query":"refunds"}`), done), class: MissingContext, evidence: "tool.finished approval.requested"},
 		"no such tool":               {replies: script.New(script.Call("email", "{}"), done), class: MissingTool, evidence: "tool.finished"},
+		"arguments that do not fit":  {replies: script.New(script.Call("look", `{"n":"x"}`), done), class: BadFormat, evidence: "tool.finished"},
 		"a tool is down":             {replies: script.New(broken, done), class: ToolFailure, evidence: "tool.finished"},
 		"steps spent on that":        {agent: agentos.Agent{Steps: 2}, replies: script.New(broken, broken), class: ToolFailure, evidence: "tool.finished tool.finished approval.requested"},
 		"prose for JSON":             {agent: agentos.Agent{Output: schema, Retries: agentos.NoRetries}, replies: script.New(done), class: BadFormat, evidence: "answer.returned"},

@@ -154,8 +154,7 @@ func (a *app) runIDs(states []journal.State) source {
 }
 
 func (a *app) requestIDs(ctx context.Context, typed string) (words []string) {
-	task, _, _ := strings.Cut(typed, "-")
-	for _, t := range peek(ctx, a, api.Inbox.Call, api.Search{Text: task, Limit: offeredRuns}).Tasks {
+	for _, t := range peek(ctx, a, api.Inbox.Call, api.Search{Text: view.TaskOf(typed), Limit: offeredRuns}).Tasks {
 		for _, r := range t.Requests {
 			words = append(words, described(r.ID, t.Name+" "+t.Reason))
 		}

@@ -73,7 +73,7 @@ func (a *app) waits(o *output, s agentos.Status) string {
 		text.WriteString(command + remark + "\n")
 	}
 	for _, r := range s.Requests {
-		asker, child := childOf(s, r.ID)
+		asker, child := view.Child(s, r.ID)
 		if child {
 			text.WriteString(o.paint(dim, "step "+view.Line(asker.For, 64)) + "\n")
 		}

@@ -3,13 +3,11 @@ package cli
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/agentos/agentos"
 	"github.com/agentos/agentos/internal/api"
 	"github.com/agentos/agentos/internal/view"
 	"github.com/agentos/agentos/journal"
@@ -30,10 +28,7 @@ func (a *app) showCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if child, ok := childOf(s, args[0]); ok {
-				s = child
-			}
-			if a.json {
+			if s, _ = view.Child(s, args[0]); a.json {
 				return printJSON(a.out, s)
 			}
 			t, g := tree{out: a.out, calls: map[string]*leaf{}}, view.Graph{}
@@ -69,16 +64,6 @@ func (a *app) showCommand() *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&mermaid, "mermaid", false, "print a workflow's graph as Mermaid")
 	return cmd
-}
-
-// childOf returns the child that an id, or a request's, names.
-func childOf(s agentos.Status, id string) (agentos.Status, bool) {
-	id, _, _ = strings.Cut(strings.ToLower(strings.TrimSpace(id)), "-")
-	i := slices.IndexFunc(s.Children, func(c agentos.Status) bool { return strings.Contains(c.ID, id) })
-	if i < 0 {
-		return s, false
-	}
-	return s.Children[i], true
 }
 
 // A tree is a run's input and its latest steps, each with its calls.

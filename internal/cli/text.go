@@ -11,7 +11,7 @@ import (
 	"github.com/agentos/agentos/sandbox"
 )
 
-// indent is plain with a prefix on each line.
+// indent is [view.Plain] with a prefix on each line.
 func indent(prefix, text string) string {
 	return prefix + strings.ReplaceAll(view.Plain(strings.TrimRight(text, "\n")), "\n", "\n"+prefix) + "\n"
 }

@@ -2,16 +2,24 @@ package server
 
 import (
 	"net/http"
-	"time"
+	"reflect"
 
 	"github.com/agentos/agentos/internal/api"
 	"github.com/agentos/agentos/internal/server/web"
 )
 
+const archiveType = "application/gzip"
+
+// backupRoute is not among [api.Routes], whose results are JSON.
+var backupRoute = &api.Route{
+	Method: http.MethodGet, Path: "/v1/backup", Summary: "take a backup", Needs: api.Own,
+	In: reflect.TypeFor[api.Nothing](), Out: reflect.TypeFor[api.Nothing](),
+}
+
 // backup streams an archive of the state folder.
 func (s *Server) backup(w http.ResponseWriter, r *http.Request) {
-	out := &download{w: w}
-	err := api.Own.Check(r.Context(), "take a backup")
+	out := &download{w: web.Impatient{ResponseWriter: w}}
+	err := backupRoute.Needs.Check(r.Context(), backupRoute.Summary)
 	if err == nil {
 		err = s.Runtime.Backup(r.Context(), out)
 	}
@@ -23,7 +31,7 @@ func (s *Server) backup(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// A download drops a reader that takes nothing for a minute.
+// A download says what it is only at its first byte, so that an error before that can still be JSON.
 type download struct {
 	w     http.ResponseWriter
 	begun bool
@@ -32,8 +40,7 @@ type download struct {
 func (d *download) Write(p []byte) (int, error) {
 	if !d.begun {
 		d.begun = true
-		d.w.Header().Set("Content-Type", "application/gzip")
+		d.w.Header().Set("Content-Type", archiveType)
 	}
-	_ = http.NewResponseController(d.w).SetWriteDeadline(time.Now().Add(time.Minute)) // a recorder has none
 	return d.w.Write(p)
 }

@@ -85,6 +85,8 @@ func describe(route *api.Route) operation {
 	}
 	if route.Streams {
 		op.Responses["200"] = holding("Server-sent events, with one of these as the data of each.", "text/event-stream", schemaOf(route.Out, false))
+	} else if route == backupRoute {
+		op.Responses["200"] = holding("An archive of the state folder.", archiveType, &jsonschema.Schema{Type: "string", Format: "binary"})
 	}
 	in := schemaOf(route.In, false)
 	for _, name := range slices.Sorted(maps.Keys(in.Properties)) {
@@ -109,7 +111,7 @@ func describe(route *api.Route) operation {
 
 func serveOpenAPI(w http.ResponseWriter, _ *http.Request) {
 	paths := map[string]map[string]operation{}
-	for _, route := range api.Routes {
+	for _, route := range append(slices.Clip(api.Routes), backupRoute) {
 		if paths[route.Path] == nil {
 			paths[route.Path] = map[string]operation{}
 		}

@@ -137,8 +137,10 @@ func TestEveryRouteAgainstEveryRoleAndASecondTenant(t *testing.T) {
 // described checks a reply against the API's own description.
 func described(doc *openapi3.T, line string, r reply) error {
 	method, path, _ := strings.Cut(line, " ")
-	if doc.Paths.Value(path) == nil {
+	if path == "/openapi.json" {
 		return nil
+	} else if doc.Paths.Value(path) == nil {
+		return fmt.Errorf("%s is not described", path)
 	}
 	responses := doc.Paths.Value(path).GetOperation(method).Responses
 	response, text := responses.Status(r.status), r.body
@@ -146,7 +148,9 @@ func described(doc *openapi3.T, line string, r reply) error {
 		response = responses.Default()
 	}
 	content := response.Value.Content.Get(r.header.Get("Content-Type"))
-	if _, event, streams := strings.Cut("\n"+text, "\ndata: "); streams {
+	if content != nil && content.Schema.Value.Format == "binary" {
+		return nil
+	} else if _, event, streams := strings.Cut("\n"+text, "\ndata: "); streams {
 		text, _, _ = strings.Cut(event, "\n")
 	}
 	var value any

@@ -57,14 +57,14 @@ func (s *Server) Handler() http.Handler {
 	for _, route := range api.Routes {
 		private.Handle(route.Method+" "+route.Path, s.operation(route))
 	}
-	private.HandleFunc("GET /v1/backup", s.backup)
+	private.HandleFunc(backupRoute.Method+" "+backupRoute.Path, s.backup)
 	if s.Monitor != nil {
 		private.HandleFunc("GET /metrics", s.metrics)
 	}
 	private.HandleFunc("GET /openapi.json", serveOpenAPI)
 	private.HandleFunc("DELETE /session", s.signOut)
 	private.HandleFunc("/v1/", func(w http.ResponseWriter, r *http.Request) {
-		web.Fail(w, &api.Error{Code: "not_found", Message: fmt.Sprintf("there is no route %.20s %.200s: see /openapi.json", r.Method, r.URL.Path)})
+		web.Fail(w, api.NotFound("there is no route %.20s %.200s: see /openapi.json", r.Method, r.URL.Path))
 	})
 	private.Handle("/agui/", agui.New(c))
 	private.Handle("/mcp", mcp.New(c))

@@ -37,7 +37,7 @@ func noticeOf(e journal.Event) (n notice, ok bool) {
 	case journal.ApprovalRequested:
 		n.State, n.Reason = journal.Requests{d.Request}.Waiting()
 		n.Request, n.Kind, n.Tool, n.Role = d.ID, d.Kind, d.Tool, d.Role
-		return n, d.Kind != journal.Callback
+		return n, view.ForPerson(d.Request)
 	case journal.ApprovalAnswered:
 		n.State, n.Reason, n.Request, n.Role = journal.Escalated, "passed on to "+d.Role, d.Request, d.Role
 		return n, d.Role != ""

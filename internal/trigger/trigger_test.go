@@ -198,6 +198,14 @@ func TestWebhooksStartEachDeliveryOnce(t *testing.T) {
 	}
 }
 
+func TestOnlyARequestForAPersonIsNews(t *testing.T) {
+	for kind, want := range map[journal.RequestKind]bool{journal.Permission: true, journal.Question: true, journal.Callback: false, journal.Result: false} {
+		if _, news := noticeOf(journal.Event{Data: journal.ApprovalRequested{Request: journal.Request{Kind: kind}}}); news != want {
+			t.Errorf("%s: got %v", kind, news)
+		}
+	}
+}
+
 // A chat stands in for every host that notices go to.
 type chat struct {
 	sync.Mutex

@@ -7,7 +7,6 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
-	"fmt"
 	"net/http"
 	"slices"
 	"strconv"
@@ -42,7 +41,7 @@ func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	t, name := s.current.Load(), r.PathValue("name")
 	hook, ok := t.Webhooks[name]
 	if !ok {
-		web.Fail(w, &api.Error{Code: "not_found", Message: fmt.Sprintf("there is no webhook %.64q", name)})
+		web.Fail(w, api.NotFound("there is no webhook %.64q", name))
 		return
 	}
 	var done receipt

@@ -60,10 +60,19 @@ func Align(a, b []agentos.Step) (pairs []Pair) {
 	return pairs
 }
 
-// WithPast puts before a fork's steps those that it shares with the run beside it, if that is its origin.
-func WithPast(fork, other agentos.Status, own, others []agentos.Step) []agentos.Step {
-	if fork.Fork == nil || fork.Follows != other.ID {
-		return own
+// Inherits reports whether a fork has, from before its own first event, a step of the run beside it.
+// Within the forked task that goes by position, since events may share a time. A workflow's children have only their times.
+func Inherits(fork, beside agentos.Status, step agentos.Step) bool {
+	switch {
+	case fork.Fork == nil:
+		return false
+	case step.Task == fork.Follows:
+		return step.Seq <= fork.Fork.Seq
 	}
-	return append(slices.DeleteFunc(slices.Clone(others), func(s agentos.Step) bool { return s.Time.After(fork.Fork.Time) }), own...)
+	return fork.Follows == beside.ID && !step.Time.After(fork.Fork.Time)
+}
+
+// WithPast puts before a fork's steps those that it inherits from the run beside it.
+func WithPast(fork, beside agentos.Status, own, others []agentos.Step) []agentos.Step {
+	return append(slices.DeleteFunc(slices.Clone(others), func(s agentos.Step) bool { return !Inherits(fork, beside, s) }), own...)
 }

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -9,6 +10,10 @@ import (
 
 // Summary says what an event means, in words that may span lines and are not yet plain.
 func Summary(e journal.Event) string {
+	return cmp.Or(taskSummary(e), modelSummary(e), toolSummary(e), memorySummary(e), stageSummary(e), controlSummary(e), stepSummary(e))
+}
+
+func taskSummary(e journal.Event) string {
 	switch d := e.Data.(type) {
 	case journal.TaskCreated:
 		return d.Name + ": " + d.Input
@@ -16,36 +21,10 @@ func Summary(e journal.Event) string {
 		return "by " + d.Worker
 	case journal.TaskParked:
 		return string(d.State) + ": " + d.Reason
-	case journal.ContextSwapped:
-		text := fmt.Sprintf("made room, from about %s to %s: %s left", Amount(int64(d.Before)), Count(int64(d.After), "token"), Count(int64(d.Left), "message"))
-		if d.Error != "" {
-			text += ", with no summary: " + d.Error
-		}
-		return text
-	case journal.MemoryRecalled:
-		return strings.TrimSpace("recalled " + Count(int64(len(d.Memory.Passages)), "passage") + " " + d.Error)
-	case journal.MemoryCommitted:
-		if len(d.Stale) > 0 {
-			return "conflict on " + d.Stale[0].Name
-		}
-	case journal.ModelRouted:
-		return "uses " + d.Model + ": " + d.Why
 	case journal.PhaseEntered:
 		return "phase " + d.Name
-	case journal.StageRefreshed:
-		return Count(int64(d.Stage.Files), "file") + " changed"
-	case journal.StageFailed:
-		return d.Reason
-	case journal.CommitStarted:
-		return Count(int64(d.Stage.Files), "file")
-	case journal.CommitFinished:
-		return d.Commit
-	case journal.ToolYielded:
-		return fmt.Sprintf("%s → %s %s", d.Tool, d.Inner.Name, d.Inner.Args)
 	case journal.TaskDelayed:
 		return d.Reason
-	case journal.FilesDropped:
-		return "goes on without a tool's files"
 	case journal.TaskEnded:
 		return string(d.State) + ": " + d.Reason
 	case journal.PauseRequested:
@@ -56,6 +35,16 @@ func Summary(e journal.Event) string {
 		return "asked to stop" + by(d.By)
 	case journal.MessageReceived:
 		return "message" + by(d.By) + ": " + d.Text
+	}
+	return ""
+}
+
+func modelSummary(e journal.Event) string {
+	switch d := e.Data.(type) {
+	case journal.ModelRouted:
+		return "uses " + d.Model + ": " + d.Why
+	case journal.FilesDropped:
+		return "goes on without a tool's files"
 	case journal.ModelRequested:
 		return fmt.Sprintf("step %d, %s", d.Step, d.Model)
 	case journal.ModelReplied:
@@ -70,6 +59,14 @@ func Summary(e journal.Event) string {
 		return "a call of " + d.Spend.Model + " was interrupted"
 	case journal.AnswerReturned:
 		return "answer sent back: " + d.Problem
+	}
+	return ""
+}
+
+func toolSummary(e journal.Event) string {
+	switch d := e.Data.(type) {
+	case journal.ToolYielded:
+		return fmt.Sprintf("%s → %s %s", d.Tool, d.Inner.Name, d.Inner.Args)
 	case journal.ToolStarted:
 		return fmt.Sprintf("%s, attempt %d (%s)", d.Tool, d.Attempt, d.Allowed)
 	case journal.ToolInterrupted:
@@ -86,17 +83,48 @@ func Summary(e journal.Event) string {
 			return fmt.Sprintf("%s %s, whole in blob %s: %s", d.Tool, d.Outcome, d.Blob, d.Output)
 		}
 		return fmt.Sprintf("%s %s: %s", d.Tool, d.Outcome, d.Output)
+	}
+	return ""
+}
+
+func memorySummary(e journal.Event) string {
+	switch d := e.Data.(type) {
+	case journal.ContextSwapped:
+		text := fmt.Sprintf("made room, from about %s to %s: %s left", Amount(int64(d.Before)), Count(int64(d.After), "token"), Count(int64(d.Left), "message"))
+		if d.Error != "" {
+			text += ", with no summary: " + d.Error
+		}
+		return text
+	case journal.MemoryRecalled:
+		return strings.TrimSpace("recalled " + Count(int64(len(d.Memory.Passages)), "passage") + " " + d.Error)
+	case journal.MemoryCommitted:
+		if len(d.Stale) > 0 {
+			return "conflict on " + d.Stale[0].Name
+		}
+	}
+	return ""
+}
+
+func stageSummary(e journal.Event) string {
+	switch d := e.Data.(type) {
+	case journal.StageRefreshed:
+		return Count(int64(d.Stage.Files), "file") + " changed"
+	case journal.StageFailed:
+		return d.Reason
+	case journal.CommitStarted:
+		return Count(int64(d.Stage.Files), "file")
+	case journal.CommitFinished:
+		return d.Commit
+	}
+	return ""
+}
+
+func controlSummary(e journal.Event) string {
+	switch d := e.Data.(type) {
 	case journal.ApprovalRequested:
 		return fmt.Sprintf("%s %s: %s %s %s", d.ID, d.Kind, d.Reason, d.Tool, d.Args)
 	case journal.ApprovalAnswered:
 		return fmt.Sprintf("%s %s%s %s%s%s %s", d.Request, d.Verdict, by(d.By), d.Finding, d.Role, d.Model, d.Message)
-	}
-	return controlSummary(e) + stepSummary(e)
-}
-
-// controlSummary is summary for the events of the control plane.
-func controlSummary(e journal.Event) string {
-	switch d := e.Data.(type) {
 	case journal.PolicyAdopted:
 		if d.Problem != "" {
 			return fmt.Sprintf("keeps policy %.8s, since the config cannot be read: %s", d.Policy, d.Problem)
@@ -119,7 +147,6 @@ func controlSummary(e journal.Event) string {
 	return ""
 }
 
-// stepSummary is summary for the events of a workflow.
 func stepSummary(e journal.Event) string {
 	switch d := e.Data.(type) {
 	case journal.StepOpened:

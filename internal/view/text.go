@@ -30,7 +30,7 @@ func Plain(text string) string {
 	return safe.String()
 }
 
-// Line is plain on one line, of at most so many columns.
+// Line is [Plain] on one line, of at most so many columns.
 func Line(text string, columns int) string {
 	if len(text) > 8*columns {
 		text = text[:8*columns] + "…"

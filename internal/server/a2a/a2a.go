@@ -12,7 +12,6 @@ import (
 	"log/slog"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -49,13 +48,11 @@ func (s *Service) Mount(mux *http.ServeMux) {
 }
 
 func (s *Service) card(w http.ResponseWriter, r *http.Request) {
-	offers, err := api.Offers.Call(r.Context(), s.Client, api.Nothing{})
-	i := slices.IndexFunc(offers, func(o agentos.Offer) bool { return o.Name == r.PathValue("name") })
-	if i < 0 {
-		web.Fail(w, cmp.Or[error](err, &api.Error{Code: "not_found", Message: fmt.Sprintf("there is no agent or workflow named %.100q: see /v1/agents", r.PathValue("name"))}))
+	o, err := s.Client.Offer(r.Context(), r.PathValue("name"))
+	if err != nil {
+		web.Fail(w, err)
 		return
 	}
-	o := offers[i]
 	description := cmp.Or(o.Description, o.Name+", served by AgentOS.")
 	if len(o.Vars) > 0 {
 		description += " A message's metadata.vars must give: " + strings.Join(o.Vars, ", ") + "."
@@ -80,8 +77,6 @@ func (s *Service) card(w http.ResponseWriter, r *http.Request) {
 
 const (
 	keepAlive = 15 * time.Second
-	// patience is how long a client may take to accept a write.
-	patience = time.Minute
 
 	invalidRequest, versionNotSupported = -32600, -32009
 )
@@ -95,7 +90,7 @@ func (s *Service) call(w http.ResponseWriter, r *http.Request) {
 		refuse(w, body, versionNotSupported, fmt.Sprintf("this server speaks A2A %s, and not %.20s", a2a.Version, version))
 	default:
 		r.Body = io.NopCloser(bytes.NewReader(body))
-		a2asrv.NewJSONRPCHandler(agent{s, r.PathValue("name")}, a2asrv.WithTransportKeepAlive(keepAlive)).ServeHTTP(impatient{w}, r)
+		a2asrv.NewJSONRPCHandler(agent{s, r.PathValue("name")}, a2asrv.WithTransportKeepAlive(keepAlive)).ServeHTTP(web.Impatient{ResponseWriter: w}, r)
 	}
 }
 
@@ -113,16 +108,6 @@ func refuse(w http.ResponseWriter, request []byte, code int, message string) {
 	reply.Version, reply.Error.Code, reply.Error.Message = "2.0", code, message
 	web.JSON(w, http.StatusOK, reply)
 }
-
-// impatient drops a client that stops reading.
-type impatient struct{ http.ResponseWriter }
-
-func (w impatient) Write(data []byte) (int, error) {
-	_ = http.NewResponseController(w.ResponseWriter).SetWriteDeadline(time.Now().Add(patience)) // a recorder has none
-	return w.ResponseWriter.Write(data)
-}
-
-func (w impatient) Flush() { _ = http.NewResponseController(w.ResponseWriter).Flush() } // the next write meets the same error
 
 // An agent is the [a2asrv.RequestHandler] for one name.
 type agent struct {

@@ -17,6 +17,7 @@ import (
 	"github.com/agentos/agentos/journal"
 	"github.com/agentos/agentos/model"
 	"github.com/agentos/agentos/model/script"
+	"github.com/agentos/agentos/tool/fetch"
 )
 
 // A desk is an editor on a runtime with one agent.
@@ -80,6 +81,12 @@ func TestPromptNamesFilesFromTheFolder(t *testing.T) {
 	dir := t.TempDir()
 	if said := d.turn(dir, sdk.TextBlock("see"), sdk.ResourceLinkBlock("a", "file://"+dir+"/src/a%20b.go#L1")); said != "Seen." {
 		t.Errorf("it said %q", said)
+	}
+}
+
+func TestAnEditorSeesAFetchAsOne(t *testing.T) {
+	if name := fetch.New(fetch.Config{}).Name; kinds[name] != sdk.ToolKindFetch {
+		t.Errorf("%s is of the kind %q", name, kinds[name])
 	}
 }
 

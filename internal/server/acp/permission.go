@@ -11,6 +11,7 @@ import (
 
 	"github.com/agentos/agentos"
 	"github.com/agentos/agentos/internal/api"
+	"github.com/agentos/agentos/internal/view"
 	"github.com/agentos/agentos/journal"
 )
 
@@ -45,7 +46,7 @@ func choices(r journal.Request, ownModel bool) []choice {
 
 // ask puts a request to the editor, and returns once anyone has answered it.
 func (t *telling) ask(ctx context.Context, r journal.Request) error {
-	task, _, _ := strings.Cut(r.ID, "-")
+	task := view.TaskOf(r.ID)
 	id, content := callID(task, cmp.Or(r.Call, r.ID)), []sdk.ToolCallContent{note(r.Reason)}
 	title, _, _ := strings.Cut(r.Reason, "\n")
 	if r.Call != "" {

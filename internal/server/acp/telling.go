@@ -166,7 +166,7 @@ func note(text string) sdk.ToolCallContent { return sdk.ToolContent(sdk.TextBloc
 
 var kinds = map[string]sdk.ToolKind{
 	"read_file": sdk.ToolKindRead, "read_output": sdk.ToolKindRead, "list_files": sdk.ToolKindSearch, "search_files": sdk.ToolKindSearch, "recall": sdk.ToolKindSearch,
-	"write_file": sdk.ToolKindEdit, "edit_file": sdk.ToolKindEdit, "fetch": sdk.ToolKindFetch,
+	"write_file": sdk.ToolKindEdit, "edit_file": sdk.ToolKindEdit, "fetch_url": sdk.ToolKindFetch,
 	"shell": sdk.ToolKindExecute, "run_code": sdk.ToolKindExecute, journal.CheckTool: sdk.ToolKindExecute,
 }
 

@@ -7,7 +7,6 @@ package agui
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"net/http"
 	"slices"
 
@@ -50,13 +49,9 @@ type thread struct {
 
 func read(c api.Client, w http.ResponseWriter, r *http.Request) (*thread, error) {
 	ctx, t, name := r.Context(), &thread{client: c}, r.PathValue("name")
-	offers, err := api.Offers.Call(ctx, c, api.Nothing{})
+	offer, err := c.Offer(ctx, name)
 	if err != nil {
 		return nil, err
-	}
-	i := slices.IndexFunc(offers, func(o agentos.Offer) bool { return o.Name == name })
-	if i < 0 {
-		return nil, &api.Error{Code: "not_found", Message: fmt.Sprintf("there is no agent or workflow named %.100q: see /v1/agents", name)}
 	}
 	body, err := web.Body(w, r, api.Start.Limit)
 	if err != nil {
@@ -67,7 +62,7 @@ func read(c api.Client, w http.ResponseWriter, r *http.Request) (*thread, error)
 		return nil, api.Invalid("the field threadId is missing: it names the conversation")
 	}
 	page, err := api.Runs.Call(ctx, c, api.Search{Name: name, Topic: t.Thread, Tenant: tenant(ctx)})
-	t.offer, t.turns = offers[i], page.Runs
+	t.offer, t.turns = offer, page.Runs
 	return t, err
 }
 
@@ -77,7 +72,7 @@ func tenant(ctx context.Context) string {
 }
 
 func (t *thread) unknown() error {
-	return &api.Error{Code: "not_found", Message: fmt.Sprintf("%s has no thread %.100q: a message from the user, as the last, begins one", t.offer.Name, t.Thread)}
+	return api.NotFound("%s has no thread %.100q: a message from the user, as the last, begins one", t.offer.Name, t.Thread)
 }
 
 // run starts a turn or answers one, if the request says anything new, and then streams it.

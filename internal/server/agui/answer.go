@@ -3,7 +3,6 @@ package agui
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -37,14 +36,8 @@ func interruptOf(r journal.Request) interrupt {
 	return i
 }
 
-// taskOf returns the task that has made a request.
-func taskOf(request string) string {
-	task, _, _ := strings.Cut(request, "-")
-	return task
-}
-
 func verdict(r journal.Request, d agentos.Decision) api.Verdict {
-	return api.Verdict{ID: taskOf(r.ID), Approval: r.ID, Decision: d}
+	return api.Verdict{ID: view.TaskOf(r.ID), Approval: r.ID, Decision: d}
 }
 
 // decisions returns what the entries of resume decide. One for a request that has closed
@@ -52,7 +45,7 @@ func verdict(r journal.Request, d agentos.Decision) api.Verdict {
 func (t *thread) decisions() (all []api.Verdict, _ error) {
 	seen := map[string]bool{}
 	for _, entry := range t.Resume {
-		asked := func(s agentos.Status) bool { return s.ID == taskOf(entry.Interrupt) }
+		asked := func(s agentos.Status) bool { return s.ID == view.TaskOf(entry.Interrupt) }
 		turn := slices.IndexFunc(t.turns, func(s agentos.Status) bool { return asked(s) || slices.ContainsFunc(s.Children, asked) })
 		switch {
 		case turn < 0:
@@ -105,7 +98,7 @@ func (e resumption) decision(r journal.Request, workflow bool) (agentos.Decision
 // results returns the answers that the client's tool messages give. They answer only calls of its own tools.
 func (t *thread) results(open journal.Requests) (all []api.Verdict) {
 	for _, r := range open {
-		call := idOf(taskOf(r.ID), r.Call)
+		call := idOf(view.TaskOf(r.ID), r.Call)
 		i := slices.IndexFunc(t.Messages, func(m message) bool { return m.Role == result && m.Call == call })
 		if i < 0 || r.Kind != journal.Result || r.Lapsed(time.Now()) {
 			continue

@@ -15,6 +15,7 @@ import (
 
 	"github.com/agentos/agentos"
 	"github.com/agentos/agentos/internal/api"
+	"github.com/agentos/agentos/internal/view"
 	"github.com/agentos/agentos/journal"
 )
 
@@ -288,7 +289,7 @@ func (t *telling) waiting(open journal.Requests) outcome {
 	var pending []string
 	var interrupts []interrupt
 	for _, r := range open {
-		call := idOf(taskOf(r.ID), r.Call)
+		call := idOf(view.TaskOf(r.ID), r.Call)
 		if r.Kind == journal.Result {
 			pending = append(pending, call)
 			continue

@@ -2,17 +2,16 @@
 package chat
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 
 	"github.com/agentos/agentos"
 	"github.com/agentos/agentos/internal/api"
 	"github.com/agentos/agentos/internal/server/web"
+	"github.com/agentos/agentos/journal"
 )
 
 type handler struct{ client api.Client }
@@ -67,14 +66,14 @@ func (h handler) model(w http.ResponseWriter, r *http.Request) {
 }
 
 func (h handler) offer(ctx context.Context, name string) (agentos.Offer, error) {
-	offers, err := api.Offers.Call(ctx, h.client, api.Nothing{})
-	if i := slices.IndexFunc(offers, func(o agentos.Offer) bool { return o.Name == name }); i >= 0 {
-		return offers[i], nil
+	o, err := h.client.Offer(ctx, name)
+	if errors.Is(err, journal.ErrNotFound) {
+		err = &problem{
+			Status: http.StatusNotFound, Type: invalidRequest, Code: "model_not_found",
+			Message: fmt.Sprintf("there is no agent or workflow named %.100q: see /v1/models", name),
+		}
 	}
-	return agentos.Offer{}, cmp.Or[error](err, &problem{
-		Status: http.StatusNotFound, Type: invalidRequest, Code: "model_not_found",
-		Message: fmt.Sprintf("there is no agent or workflow named %.100q: see /v1/models", name),
-	})
+	return o, err
 }
 
 const invalidRequest = "invalid_request_error"

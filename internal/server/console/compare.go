@@ -73,7 +73,7 @@ func (c console) compare(r *http.Request) (v comparison, err error) {
 	}
 	for _, p := range view.Align(a.steps, b.steps) {
 		row := pair{p.Place, "same", [2]cell{a.cell(p.A), b.cell(p.B)}}
-		inherited := p.B == nil && b.inherits(a, *p.A)
+		inherited := p.B == nil && view.Inherits(b.Status, a.Status, *p.A)
 		if inherited {
 			row.Cells[1].Did.Text = "It has this from its origin, up to the fork."
 		}
@@ -91,14 +91,6 @@ func (c console) compare(r *http.Request) (v comparison, err error) {
 	}
 	v.Pairs = sliced(pairs, r.FormValue("cursor"), shownPairs)
 	return v, nil
-}
-
-// inherits reports whether a fork has a step from its origin. A workflow's are those of its children.
-func (s side) inherits(origin side, step agentos.Step) bool {
-	if s.Fork != nil && step.Task == s.Follows {
-		return step.Seq <= s.Fork.Seq
-	}
-	return s.Fork != nil && s.Follows == origin.ID && !step.Time.After(s.Fork.Time)
 }
 
 // replacedChild returns the child, if any, whose result a workflow's fork has replaced.

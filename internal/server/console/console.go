@@ -62,14 +62,12 @@ func New(client api.Client) http.Handler {
 		"POST /memory/entry":          form(c.remember),
 		"GET /assets/{name}":          http.FileServerFS(files),
 		"GET /signin":                 http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { SignIn(w, false, "") }),
-		"/":                           http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fail(w, r, missing("there is no such page")) }),
+		"/":                           http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fail(w, r, api.NotFound("there is no such page")) }),
 	} {
 		mux.Handle(pattern, handler)
 	}
 	return mux
 }
-
-func missing(why string) error { return &api.Error{Code: "not_found", Message: why} }
 
 // formLimit leaves room for the longest input with each byte escaped.
 const formLimit = 3*agentos.MaxInput + 1<<20

@@ -61,7 +61,7 @@ func (c console) eval(r *http.Request) (e evalResult, _ error) {
 	all, err := api.Evals.Call(r.Context(), c.Client, struct{}{})
 	i := slices.IndexFunc(all.Evals, func(e eval.Result) bool { return e.ID == r.PathValue("id") })
 	if i < 0 {
-		return e, cmp.Or(err, missing("there is no such eval, or it is no longer kept"))
+		return e, cmp.Or(err, api.NotFound("there is no such eval, or it is no longer kept"))
 	}
 	e.Result = all.Evals[i]
 	for _, before := range all.Evals[i+1:] {

@@ -37,11 +37,6 @@ var titles = map[journal.RequestKind]string{
 	journal.Commit: "May this work land?", journal.Limit: "It has reached a limit", journal.Callback: "It waits for another system",
 }
 
-func askerOf(request string) string {
-	task, _, _ := strings.Cut(request, "-")
-	return task
-}
-
 func (c console) addCard(ctx context.Context, cards []card, task journal.Task, r journal.Request, alone bool) (_ []card, err error) {
 	k := card{Request: r, Task: task, Title: titles[r.Kind], Subject: pretty(r.Args), Answerable: api.Decide.Needs.Allows(agentos.ActorOf(ctx))}
 	var changes api.Changes
@@ -68,11 +63,8 @@ func (c console) addCard(ctx context.Context, cards []card, task journal.Task, r
 // cards returns the first requests of a task and of its children.
 func (c console) cards(ctx context.Context, s subject) (cards []card, err error) {
 	for _, request := range s.Requests[:min(len(s.Requests), shownCards)] {
-		asker := s.Task
-		if i := slices.IndexFunc(s.Children, func(child agentos.Status) bool { return child.ID == askerOf(request.ID) }); i >= 0 {
-			asker = s.Children[i].Task
-		}
-		if cards, err = c.addCard(ctx, cards, asker, request, false); err != nil {
+		asker, _ := view.Child(s.Status, request.ID)
+		if cards, err = c.addCard(ctx, cards, asker.Task, request, false); err != nil {
 			return nil, err
 		}
 	}

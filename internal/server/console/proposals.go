@@ -26,7 +26,7 @@ func (c console) proposal(r *http.Request) (p proposal, _ error) {
 	all, err := api.Proposals.Call(r.Context(), c.Client, struct{}{})
 	i := slices.IndexFunc(all.Proposals, func(p improve.Proposal) bool { return p.ID == r.PathValue("id") })
 	if i < 0 {
-		return p, cmp.Or(err, missing("there is no such proposal among the latest"))
+		return p, cmp.Or(err, api.NotFound("there is no such proposal among the latest"))
 	}
 	p.Proposal = all.Proposals[i]
 	p.Lines, p.Cut = colourStart(p.Diff)

@@ -157,7 +157,7 @@ func (c console) outcome(r *http.Request) (string, error) {
 	}
 	step, _, err := c.findStep(r, s)
 	if step == nil {
-		return "", cmp.Or(err, missing("the run has no step"))
+		return "", cmp.Or(err, api.NotFound("the run has no step"))
 	}
 	return strings.Join(view.Did(*step), "\n\n"), nil
 }

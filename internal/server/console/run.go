@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"iter"
 	"net/http"
-	"slices"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -30,12 +28,9 @@ func (c console) subject(r *http.Request) (subject, error) {
 }
 
 func (c console) find(ctx context.Context, id string) (subject, error) {
-	id, _, _ = strings.Cut(strings.ToLower(id), "-")
-	root, err := api.Run.Call(ctx, c.Client, api.Watch{ID: id})
-	if i := slices.IndexFunc(root.Children, func(child agentos.Status) bool { return strings.Contains(child.ID, id) }); i >= 0 {
-		return subject{root.Children[i], root}, err
-	}
-	return subject{root, root}, err
+	root, err := api.Run.Call(ctx, c.Client, api.Watch{ID: view.TaskOf(id)})
+	task, _ := view.Child(root, id)
+	return subject{task, root}, err
 }
 
 func (s subject) covers(task string) bool { return s.ID == s.Root.ID || s.ID == task }
@@ -52,7 +47,7 @@ func (c console) created(ctx context.Context, id string) (_ journal.TaskCreated,
 			return created, eventLink(e), err
 		}
 	}
-	return journal.TaskCreated{}, "", missing("the run has no such task")
+	return journal.TaskCreated{}, "", api.NotFound("the run has no such task")
 }
 
 // A pulse tells a page that its run has changed or, with Text, what a model has just written.
@@ -110,7 +105,7 @@ func (c console) event(r *http.Request) (string, error) {
 		}
 		return view.Summary(e), nil
 	}
-	return "", missing("the run has no such event")
+	return "", api.NotFound("the run has no such event")
 }
 
 func answerText(output jsontext.Value) string {

@@ -47,6 +47,17 @@ func JSON[T any](w http.ResponseWriter, status int, value T) {
 	_, _ = io.WriteString(w, "\n")
 }
 
+// Impatient drops a client that stops reading, however long the reply is.
+type Impatient struct{ http.ResponseWriter }
+
+func (w Impatient) Write(data []byte) (int, error) {
+	_ = http.NewResponseController(w.ResponseWriter).SetWriteDeadline(time.Now().Add(patience)) // a recorder has none
+	return w.ResponseWriter.Write(data)
+}
+
+// Flush leaves its error for the next write to meet.
+func (w Impatient) Flush() { _ = http.NewResponseController(w.ResponseWriter).Flush() }
+
 // Fail replies with an error.
 func Fail(w http.ResponseWriter, err error) {
 	refusal, status := api.Classify(err)
