@@ -16,6 +16,9 @@ import (
 	"github.com/agentos/agentos/journal"
 )
 
+// TokenPrefix begins the secret of every token that a runtime issues.
+const TokenPrefix = "aos_"
+
 // A Token lets whoever has its secret act as someone, through a server.
 type Token struct {
 	// ID is the start of the hash of its secret, which is not stored.
@@ -54,7 +57,7 @@ func (rt *Runtime) Issue(ctx context.Context, t Token) (_ Token, secret string, 
 			return t, "", invalid("the role %q would be an approver's: did you mean %s?", role, known)
 		}
 	}
-	secret = "aos_" + strings.ToLower(rand.Text())
+	secret = TokenPrefix + strings.ToLower(rand.Text())
 	hash := HashToken(secret)
 	t.ID, t.Created = hash[:12], time.Now().UTC().Truncate(time.Second)
 	value, err := json.Marshal(t)

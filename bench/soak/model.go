@@ -59,5 +59,5 @@ func answer(w http.ResponseWriter, r *http.Request) {
 func isFull(text string) bool {
 	text = strings.ToLower(text)
 	return strings.Contains(text, "no space left") || strings.Contains(text, "disk is full") ||
-		strings.Contains(text, "couldn't write") // git gives no cause when it is a ref
+		strings.Contains(text, "out of diskspace") || strings.Contains(text, "couldn't write") // git gives no cause when it is a ref
 }

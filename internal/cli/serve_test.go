@@ -202,3 +202,14 @@ func TestSIGKILLUnderLoadLosesNoAcceptedRun(t *testing.T) {
 		t.Errorf("only %d runs were accepted", len(accepted))
 	}
 }
+
+func TestARevokedTokenInTheServersShellIsNoAdmins(t *testing.T) {
+	w := newWorkspace(t)
+	secret, err := w.command("agentos", "token", "create", "shop", "--role=operator").Output()
+	w.must(err)
+	w.expect(w.command("agentos", "token", "revoke", "shop"), 0, "")
+	w.env = []string{"AGENTOS_TOKEN=" + strings.TrimSpace(string(secret))}
+	s := w.serve()
+	s.Token = string(secret)
+	w.expect(s.client("ps"), 2, "has been revoked")
+}
