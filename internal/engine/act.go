@@ -149,7 +149,8 @@ func (w *worker) launchTool(a kernel.Attempt, cause int64, deadline time.Time) {
 				t.Stop(ctx, call)
 			}
 			if !time.Now().Before(deadline) { // by now a probe's "no" may have counted
-				return context.DeadlineExceeded
+				<-ctx.Done() // its timer may be a little behind
+				return ctx.Err()
 			}
 			result, err = t.Run(ctx, call)
 			return err
