@@ -31,7 +31,9 @@ func TestAGatheredLogIsAlwaysWholeForOthers(t *testing.T) {
 	refused := errors.New("refused")
 	for range 100 {
 		i, size, outcome := chance.IntN(2), int64(1)<<chance.IntN(22), []error{nil, nil, refused}[chance.IntN(3)]
-		err := writers[i].Transact(func() error { return errors.Join(writers[i].Exec("INSERT INTO t VALUES (randomblob(?))", size), outcome) })
+		err := writers[i].Transact(func() error {
+			return errors.Join(writers[i].Exec("INSERT INTO t VALUES (randomblob(?))", size), outcome)
+		})
 		if !errors.Is(err, outcome) {
 			t.Fatal(err)
 		} else if err == nil {
