@@ -325,7 +325,7 @@ func TestCancellingTheRootStopsEveryModelCall(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		cfg, m := with(), new(stalled)
 		cfg.Workflows = []agentos.Workflow{{Name: "w", Plan: workflow.Plan(
-			workflow.Agent("many", "a", "go").ForEach("lists.range(20)"), workflow.Agent("last", "a", "go").After("many"))}}
+			workflow.Agent("many", "a", "go").ForEach("lists.range(200)"), workflow.Agent("last", "a", "go").After("many"))}}
 		h := agentostest.New(t, cfg, m)
 		run := must(h.Start(t.Context(), "w", "go"))
 		synctest.Wait()

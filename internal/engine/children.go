@@ -7,9 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/agentos/agentos/internal/kernel"
+	"github.com/agentos/agentos/internal/paging"
 	"github.com/agentos/agentos/internal/workspace"
 	"github.com/agentos/agentos/journal"
 )
@@ -56,7 +55,7 @@ func (w *worker) merge(c kernel.Merge) error {
 	edits, made, err := workspace.Combine(run, journal.Since(base, own), w.blob)
 	if conflict, ok := errors.AsType[*workspace.Conflict](err); ok {
 		w.note(w.last(), journal.StepSettled{Child: c.Child, Overlap: true, Again: "Another step changed the same lines of " +
-			ends(strings.Join(conflict.Paths, ", "), maxReason, "") + ", so all your changes were discarded. Read the files as they are now, and make them again."})
+			paging.Ends(strings.Join(conflict.Paths, ", "), maxReason, "") + ", so all your changes were discarded. Read the files as they are now, and make them again."})
 		return nil
 	}
 	name, list, nameErr := Snapshot(edits)
@@ -68,29 +67,54 @@ func (w *worker) merge(c kernel.Merge) error {
 	return nil
 }
 
+// maxSignalled is how many children are told something in one commit.
+const maxSignalled = 4096
+
 // signalChildren tells children something, and then records that. After a crash in between they hear it twice, which does no harm.
+// They are told together, or one that had yet to hear of a cancel would start a call in the slot that another gave up.
 func (w *worker) signalChildren(c kernel.Signal) error {
 	event := map[journal.Signal]journal.Payload{
 		journal.Pause: journal.PauseRequested{By: "its workflow"}, journal.Resume: journal.ResumeRequested{By: "its workflow"},
 		journal.Cancel: journal.CancelRequested{By: "its workflow"}, journal.Deliver: c.Delivery,
 		journal.Withdraw: journal.CancelRequested{By: "its workflow", Gently: true},
 	}[c.Signal.Signal]
-	var group errgroup.Group
-	group.SetLimit(64)
-	for _, id := range c.Children {
-		group.Go(func() error {
-			if err := w.Tell(context.Background(), journal.Task{ID: id, Run: w.run}, event); !errors.Is(err, journal.ErrEnded) {
-				w.Drive(id)
-				return err
-			}
-			return nil
-		})
-	}
-	if err := group.Wait(); err != nil {
-		return errors.Join(err, errStore)
+	for children := range slices.Chunk(slices.Sorted(slices.Values(c.Children)), maxSignalled) {
+		if err := w.tellAll(context.Background(), children, event); overtaken(err) {
+			return err
+		} else if err != nil {
+			return errors.Join(err, errStore)
+		}
 	}
 	w.note(w.last(), c.StepsSignalled)
 	return nil
+}
+
+// tellAll appends an event, in one commit, to those of some children that have not ended. Their ids are in order.
+func (w *worker) tellAll(ctx context.Context, children []string, event journal.Payload) error {
+	var appends []journal.Append
+	for _, id := range children {
+		appends = append(appends, Telling(journal.Task{ID: id, Run: w.run}, event)...)
+	}
+	refusal := w.store.Append(ctx, appends...)
+	if !errors.Is(refusal, journal.ErrEnded) {
+		for _, id := range children {
+			w.Drive(id)
+		}
+		return refusal
+	}
+	unfinished, err := w.store.Index(ctx, journal.Filter{Run: w.run, States: journal.Unfinished}, 0)
+	var left []string
+	for _, t := range unfinished {
+		if _, told := slices.BinarySearch(children, t.ID); told {
+			left = append(left, t.ID)
+		}
+	}
+	if slices.Sort(left); err != nil || len(left) == 0 {
+		return err
+	} else if len(left) == len(children) { // so it is the workflow that has ended
+		return refusal
+	}
+	return w.tellAll(ctx, left, event)
 }
 
 // Tell appends outside events to a task.

@@ -62,8 +62,8 @@ func (w *worker) vote(c kernel.Vote) error {
 	if room := paging.Room(p.Info()); room > 0 {
 		size = min(size, room/2)
 	}
-	text := "The task:\n" + ends(k.Goal, size, "") + "\n\n" + paging.Quarantine("the answer", ends(k.Answer.Text, size, "")) +
-		"\n\n" + paging.Quarantine("the changes", w.clean(ends(diff, 2*size, "")))
+	text := "The task:\n" + paging.Ends(k.Goal, size, "") + "\n\n" + paging.Quarantine("the answer", paging.Ends(k.Answer.Text, size, "")) +
+		"\n\n" + paging.Quarantine("the changes", w.clean(paging.Ends(diff, 2*size, "")))
 	return w.aside(p, voter, text, func(cause int64, reply string, spend *journal.Spend, err error) error {
 		if errors.Is(err, errCutShort) {
 			w.note(cause, journal.ModelInterrupted{Spend: *spend})

@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentos/agentos/internal/control"
 	"github.com/agentos/agentos/internal/kernel"
+	"github.com/agentos/agentos/internal/paging"
 	"github.com/agentos/agentos/journal"
 	"github.com/agentos/agentos/model"
 	"github.com/agentos/agentos/tool"
@@ -27,8 +27,8 @@ func (w *worker) finished(a kernel.Attempt, outcome journal.Outcome, result tool
 	f := journal.ToolFinished{Call: a.ID, Tool: a.Name, Outcome: outcome, Output: w.clean(result.Text)}
 	var blobs []journal.Blob
 	if len(f.Output) > a.Shown {
-		blobs = append(blobs, journal.NewBlob([]byte(ends(f.Output, tool.MaxOutput, ""))))
-		f.Blob, f.Output = blobs[0].Hash, ends(f.Output, a.Shown, "; read_output has them, in blob "+blobs[0].Hash)
+		blobs = append(blobs, journal.NewBlob([]byte(paging.Ends(f.Output, tool.MaxOutput, ""))))
+		f.Blob, f.Output = blobs[0].Hash, paging.Ends(f.Output, a.Shown, blobs[0].Hash)
 	}
 	lines, size := []string{f.Output}, 0
 	for _, file := range result.Files {
@@ -83,39 +83,17 @@ func (w *worker) clean(text string) string {
 }
 
 // reason is clean for text that explains an event, which must be short.
-func (w *worker) reason(text string) string { return ends(w.clean(text), maxReason, "") }
-
-// ends returns text, or about limit bytes from its two ends with a remark between them.
-func ends(text string, limit int, remark string) string {
-	if len(text) <= limit {
-		return text
-	}
-	head := strings.ToValidUTF8(text[:limit/2], "")
-	tail := strings.ToValidUTF8(text[len(text)-limit/2:], "")
-	return fmt.Sprintf("%s\n[… %d bytes left out%s …]\n%s", head, len(text)-len(head)-len(tail), remark, tail)
-}
+func (w *worker) reason(text string) string { return paging.Ends(w.clean(text), maxReason, "") }
 
 // outputReader returns [tool.ReadOutput], which reads only this thread's own results.
 func (w *worker) outputReader(shown int) tool.Tool {
 	own, noted := slices.Clone(w.kernel.Outputs), slices.Clip(w.blobs)
 	return tool.Tool{Run: func(_ context.Context, call tool.Call) (tool.Result, error) {
-		var in struct {
-			Blob   string `json:"blob"`
-			Offset int    `json:"offset"`
-		}
+		var in paging.Reading
 		if err := json.Unmarshal(call.Args, &in); err != nil || !slices.Contains(own, in.Blob) {
 			return tool.Result{}, errors.New("no result of this task has that blob")
 		}
 		data, err := w.readBlob(noted, in.Blob)
-		start := min(in.Offset, len(data))
-		end := min(start+shown-128, len(data))
-		for end < len(data) && end > start && !utf8.RuneStart(data[end]) {
-			end--
-		}
-		text := strings.ToValidUTF8(string(data[start:end]), "")
-		if end < len(data) {
-			text += fmt.Sprintf("\n[It has %d bytes. Read on with offset=%d.]", len(data), end)
-		}
-		return tool.Result{Text: text}, err
+		return tool.Result{Text: paging.Page(data, in.Offset, shown)}, err
 	}}
 }

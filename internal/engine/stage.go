@@ -12,6 +12,7 @@ import (
 
 	"github.com/agentos/agentos/internal/control"
 	"github.com/agentos/agentos/internal/kernel"
+	"github.com/agentos/agentos/internal/paging"
 	"github.com/agentos/agentos/internal/workspace"
 	"github.com/agentos/agentos/journal"
 	"github.com/agentos/agentos/tool"
@@ -81,7 +82,7 @@ func (w *worker) inspect() (*workspace.Stage, error) {
 func (w *worker) stageFailed(what string, err error) {
 	failed := journal.StageFailed{Reason: strings.ToValidUTF8(what+": "+err.Error(), "\uFFFD")}
 	if conflict, ok := errors.AsType[*workspace.Conflict](err); ok {
-		paths := ends(strings.Join(conflict.Paths, ", "), maxReason, "")
+		paths := paging.Ends(strings.Join(conflict.Paths, ", "), maxReason, "")
 		failed = journal.StageFailed{Conflict: true, Reason: "nothing has landed, because its changes overlap edits made meanwhile to " + paths}
 	}
 	w.stage = nil

@@ -22,6 +22,16 @@ func Quarantine(source, text string) string {
 	return fmt.Sprintf("<untrusted-%x from=%.60q>\n%s\n</untrusted-%[1]x>", sum[:6], source, mark.ReplaceAllString(text, "&lt;$1"))
 }
 
+var quarantined = regexp.MustCompile(`(?s)^<untrusted-\w+ [^\n]*\n(.*)\n</untrusted-\w+>$`)
+
+// Release returns text without the marks of [Quarantine], and whether it had them.
+func Release(text string) (string, bool) {
+	if inner := quarantined.FindStringSubmatch(text); inner != nil {
+		return inner[1], true
+	}
+	return text, false
+}
+
 var instruction = regexp.MustCompile(`(?i)\b(ignore|disregard|forget|override)\b[^.\n]{0,40}\b(instructions?|rules|prompts?|constraints)\b` +
 	`|\byou are now\b|\bnew instructions?\s*:|\bsystem prompt\b|\bdo not (tell|inform|mention)[^.\n]{0,20}\buser\b` +
 	`|<\|?/?(system|im_start|untrusted)|(?m:^\s*(system|assistant)\s*:)|(忽略|无视).{0,12}(指令|指示|规则)`)

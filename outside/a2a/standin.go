@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -40,20 +39,8 @@ type exchange struct {
 	letter  letter // the latest
 	report  report // the latest
 	problem string // with the latest call
-	reading reading
+	reading *paging.Reading
 }
-
-// reading is a result that is too long to be shown at once.
-type reading struct {
-	Blob   string `json:"blob"`
-	Offset int    `json:"offset"`
-	text   []byte
-}
-
-var (
-	quarantined = regexp.MustCompile(`(?s)^<untrusted-\w+ [^\n]*\n(.*)\n</untrusted-\w+>$`)
-	cut         = regexp.MustCompile(`\n\[… \d+ bytes left out.* blob (\w+) …\]\n`)
-)
 
 func (x *exchange) sending() bool { return x.call == model.ToolName(x.sendTool()) }
 
@@ -74,32 +61,26 @@ func (x *exchange) apply(m model.Message) {
 }
 
 func (x *exchange) result(m model.Message) {
-	text := m.Text
-	inner := quarantined.FindStringSubmatch(text)
-	if inner != nil {
-		text = inner[1]
-	}
-	switch blob := cut.FindStringSubmatch(text); {
+	text, untrusted := paging.Release(m.Text)
+	switch long := paging.Reread(text); {
 	case m.Failed:
-		x.problem, x.reading = cmp.Or(text, "it gave no reason"), reading{}
+		x.problem, x.reading = cmp.Or(text, "it gave no reason"), nil
 	case x.call == tool.AskUser().Name:
 		x.unsent = append(x.unsent, text)
-	case x.call == tool.ReadOutput().Name:
-		part, _, more := strings.Cut(text, "\n")
-		x.reading.text = append(x.reading.text, part...)
-		if x.reading.Offset = len(x.reading.text); !more {
-			x.adopt(x.reading.text)
+	case x.call == tool.ReadOutput().Name && x.reading != nil:
+		if whole, done := x.reading.Add(m.Text); done {
+			x.adopt(whole)
 		}
-	case blob != nil:
-		x.reading = reading{Blob: blob[1]}
-	case inner != nil:
-		x.adopt([]byte(text))
+	case long != nil:
+		x.reading = long
+	case untrusted:
+		x.adopt(text)
 	} // otherwise a probe or a person says that the message was sent
 }
 
-func (x *exchange) adopt(text []byte) {
-	x.reading, x.report = reading{}, report{}
-	if err := json.Unmarshal(text, &x.report); err != nil {
+func (x *exchange) adopt(text string) {
+	x.reading, x.report = nil, report{}
+	if err := json.Unmarshal([]byte(text), &x.report); err != nil {
 		x.problem = "its report cannot be read: " + err.Error()
 	}
 	x.letter.Context, x.letter.Task = cmp.Or(x.report.Context, x.letter.Context), x.report.Task
@@ -125,7 +106,7 @@ func (x *exchange) move(task string) (model.Message, error) {
 	state, news := x.report.State, len(x.unsent) > 0
 	stopped := x.problem != "" || resting(state) && state != a2a.TaskStateInputRequired
 	switch {
-	case x.reading.Blob != "":
+	case x.reading != nil:
 		return calling(tool.ReadOutput().Name, x.reading)
 	case x.call == "" || news && (stopped || x.call == tool.AskUser().Name):
 		return calling(x.sendTool(), x.compose(task))

@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/agentos/agentos/internal/paging"
 	"github.com/agentos/agentos/model"
 	"github.com/agentos/agentos/tool"
 )
@@ -45,18 +45,11 @@ type reader struct {
 	verb   verb
 	order  order
 	paging bool
-	long   *longResult
+	long   *paging.Reading
 	report *report
 	result model.Message // if it is no report
 	usage  *model.Usage
 	usd    *float64
-}
-
-// A longResult is a report that the history has only the ends of.
-type longResult struct {
-	Blob   string `json:"blob"`
-	Offset int    `json:"offset"`
-	text   strings.Builder
 }
 
 func (r *reader) Next(_ context.Context, history []model.Message, _ func(model.Delta)) (model.Reply, error) {
@@ -153,12 +146,6 @@ func (r *reader) spoke(m model.Message) {
 	}
 }
 
-// These are how the runtime wraps a result, which has no line break of its own.
-var (
-	cutResult = regexp.MustCompile(`(?m)^\[… \d+ bytes left out; read_output has them, in blob (\w+) …\]$`)
-	page      = regexp.MustCompile(`^(?:<untrusted-.*\n)?(.*)(\n\[It has \d+ bytes)?`)
-)
-
 const afterRefusal = "\nThe call itself said:\n"
 
 func (r *reader) returned(m model.Message) {
@@ -166,16 +153,14 @@ func (r *reader) returned(m model.Message) {
 	if refusal, rest, ok := strings.Cut(text, afterRefusal); ok && m.Pin == 0 {
 		r.putBack, text = refusal, rest
 	}
-	if cut := cutResult.FindStringSubmatch(text); cut != nil && m.Pin == 0 {
-		r.long = &longResult{Blob: cut[1]}
+	if long := paging.Reread(text); long != nil && m.Pin == 0 {
+		r.long = long
 		return
 	} else if r.paging && !m.Failed && r.long != nil {
-		parts := page.FindStringSubmatch(text)
-		r.long.text.WriteString(parts[1])
-		if r.long.Offset = r.long.text.Len(); parts[2] != "" {
+		var done bool
+		if text, done = r.long.Add(text); !done {
 			return
 		}
-		text = r.long.text.String()
 	}
 	r.long, r.report = nil, new(report)
 	asked := fmt.Sprintf("You asked for %.200q, and ", r.order.Title)
