@@ -44,7 +44,7 @@ var layers = []struct {
 	{packages: "model/* sandbox/* knowledge/* journal/* stream/postgres stream/redis stream/streamtest"}, // drivers
 	{packages: "internal/postgres internal/transfer"},
 	{packages: "identity model/internal/* sandbox/internal/* knowledge/internal/* internal/dsn journal/internal/* internal/ignore internal/process internal/sqlite internal/yamlfile"},
-	{packages: "stream/internal/relay internal/disk internal/version"},
+	{packages: "stream/internal/relay internal/disk internal/version internal/weburl"},
 	{packages: "stream/memory"},
 	{packages: "internal/kernel", pure: true},
 	{packages: "internal/control internal/paging", pure: true},

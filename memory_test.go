@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"runtime"
 	"strconv"
@@ -17,11 +16,15 @@ import (
 
 	"github.com/agentos/agentos"
 	"github.com/agentos/agentos/agentostest"
-	"github.com/agentos/agentos/config"
 	"github.com/agentos/agentos/internal/paging"
 	"github.com/agentos/agentos/internal/testenv"
 	"github.com/agentos/agentos/journal"
 	"github.com/agentos/agentos/knowledge"
+	"github.com/agentos/agentos/knowledge/folder"
+	inmemory "github.com/agentos/agentos/knowledge/memory"
+	"github.com/agentos/agentos/knowledge/postgres"
+	"github.com/agentos/agentos/knowledge/redis"
+	"github.com/agentos/agentos/knowledge/sqlite"
 	"github.com/agentos/agentos/model"
 	"github.com/agentos/agentos/model/script"
 	"github.com/agentos/agentos/tool"
@@ -286,15 +289,17 @@ func increment(t *testing.T, m agentos.Memory) {
 }
 
 func TestFiftyTasksLoseNoUpdate(t *testing.T) {
-	for store, at := range map[string]func(testing.TB) string{
-		"memory": testing.TB.TempDir, "folder": testing.TB.TempDir, "redis": testenv.Valkey, "postgres": testenv.Postgres,
-		"sqlite": func(t testing.TB) string { return filepath.Join(t.TempDir(), "m.db") },
+	for name, open := range map[string]func(*testing.T) knowledge.Store{
+		"memory":   func(*testing.T) knowledge.Store { return inmemory.New() },
+		"folder":   func(t *testing.T) knowledge.Store { return must(folder.Open(t.TempDir())) },
+		"sqlite":   func(t *testing.T) knowledge.Store { return must(sqlite.Open(filepath.Join(t.TempDir(), "m.db"))) },
+		"redis":    func(t *testing.T) knowledge.Store { return must(redis.Open(t.Context(), testenv.Valkey(t))) },
+		"postgres": func(t *testing.T) knowledge.Store { return must(postgres.Open(t.Context(), testenv.Postgres(t))) },
 	} {
-		t.Run(store, func(t *testing.T) {
+		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			path := filepath.Join(t.TempDir(), config.Name)
-			must(0, os.WriteFile(path, fmt.Appendf(nil, "memory: {store: %s, at: %q}", store, at(t)), 0o600))
-			increment(t, must(config.Load(path)).Memory)
+			store := open(t)
+			increment(t, agentos.Memory{ID: name, Open: func(context.Context) (knowledge.Store, error) { return store, nil }})
 		})
 	}
 }

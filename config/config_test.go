@@ -1,6 +1,7 @@
 package config
 
 import (
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -13,6 +14,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/agentos/agentos"
+	"github.com/agentos/agentos/internal/testenv"
 )
 
 func load(t *testing.T, yaml, env string) (agentos.Config, error) {
@@ -166,5 +168,28 @@ func TestNotesThatNoAgentCanRecallAreNamed(t *testing.T) {
 	_, err := Loader{Home: t.TempDir(), Warn: func(err error) { warnings = append(warnings, err.Error()) }}.Load(filepath.Join(dir, Name))
 	if err != nil || len(warnings) != 1 || !strings.Contains(warnings[0], "note.md") {
 		t.Errorf("got %q and %v", warnings, err)
+	}
+}
+
+func TestEachKindOfMemoryOpens(t *testing.T) {
+	for store, at := range map[string]func(testing.TB) string{
+		"memory": testing.TB.TempDir, "folder": testing.TB.TempDir, "redis": testenv.Valkey, "postgres": testenv.Postgres,
+		"sqlite": func(t testing.TB) string { return filepath.Join(t.TempDir(), "m.db") },
+	} {
+		t.Run(store, func(t *testing.T) {
+			t.Parallel()
+			cfg, err := load(t, fmt.Sprintf("memory: {store: %s, at: %q}", store, at(t)), "")
+			if err != nil {
+				t.Fatal(err)
+			}
+			s, err := cfg.Memory.Open(t.Context())
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer s.Close()
+			if driver := fmt.Sprintf("%T", s); !strings.HasPrefix(driver, "*"+store+".") {
+				t.Errorf("it opened a %s", driver)
+			}
+		})
 	}
 }

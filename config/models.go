@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net/url"
 	"strings"
 
 	"github.com/agentos/agentos/internal/suggest"
+	"github.com/agentos/agentos/internal/weburl"
 	"github.com/agentos/agentos/model"
 )
 
@@ -99,7 +99,7 @@ func (b *builder) endpoint(name string, spec modelSpec) (vendor, endpoint) {
 		if e.APIKey == "" && moved == "" && v.keys != nil {
 			b.keyless(KeyError{name, v.keys[0]})
 		}
-	} else if u, err := url.Parse(e.BaseURL); len(b.errs) == 0 && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
+	} else if len(b.errs) == 0 && weburl.Parse(e.BaseURL) == nil {
 		b.failModel(name, errors.New("needs an address such as http://127.0.0.1:8080/v1"), "base_url")
 	}
 	return v, e

@@ -2,12 +2,12 @@ package config
 
 import (
 	"errors"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/agentos/agentos"
+	"github.com/agentos/agentos/internal/weburl"
 )
 
 // Server is what a config says to `agentos serve`.
@@ -35,13 +35,13 @@ type OIDC struct {
 
 func (b *builder) serverSettings() Server {
 	s := b.Server
-	origin := func(address string, path ...string) string { // as a browser spells it
-		u, err := url.Parse(strings.ToLower(b.text(address, path...)))
-		if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || strings.Trim(u.Path, "/") != "" {
+	origin := func(address string, path ...string) string {
+		u := weburl.Parse(b.text(address, path...))
+		if u == nil || strings.Trim(u.Path, "/") != "" {
 			b.fail(path, errors.New("needs an address with no path, such as https://agents.example.com"))
 			return ""
 		}
-		return u.Scheme + "://" + strings.TrimSuffix(u.Host, map[string]string{"http": ":80", "https": ":443"}[u.Scheme])
+		return weburl.Origin(u)
 	}
 	if s.Origins = slices.Clone(s.Origins); s.URL != "" {
 		s.URL = origin(s.URL, "server", "url")

@@ -5,15 +5,17 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/robfig/cron/v3"
 
 	"github.com/agentos/agentos/internal/process"
+	"github.com/agentos/agentos/internal/weburl"
+	"github.com/agentos/agentos/internal/yamlfile"
 	"github.com/agentos/agentos/journal"
 )
 
@@ -118,13 +120,13 @@ func (b *builder) notifying() Triggers {
 		if target.On == nil {
 			target.On = []string{Waiting, Ended}
 		}
-		switch u, err := url.Parse(target.URL); {
+		switch {
 		case len(b.errs) > before:
 		case (spec.URL == "") == (spec.Command == nil):
 			b.fail(path, errors.New("needs url or command, and not both"))
 		case spec.Command != nil:
 			b.fail(append(path, "command"), process.Check(process.Command{Args: target.Command, Dir: b.dir()}))
-		case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "":
+		case weburl.Parse(target.URL) == nil:
 			b.fail(append(path, "url"), errors.New("needs an http or https address"))
 		}
 		spec.URL = cmp.Or(b.vars.lifted[fmt.Sprintf("notify.%d.url", i)], spec.URL)
@@ -140,7 +142,10 @@ func (b *builder) notifying() Triggers {
 // It returns nothing for a file that cannot be read, or for a built-in agent that takes nothing from it.
 func (l Loader) Notifying(data []byte) (Triggers, error) {
 	var s source
-	if json.Unmarshal(data, &s) == nil && !s.Alone {
+	if json.Unmarshal(data, &s) != nil || s.Alone {
+		return Triggers{}, nil
+	}
+	if text, _ := yamlfile.ReadText(s.File); strings.Contains(strings.ToLower(text), "notify") { // or a long file would be parsed again for nothing
 		if f, err := read(s.File); err == nil && f.Notify != nil {
 			b := l.builder(f)
 			return b.notifying(), b.err()

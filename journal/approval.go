@@ -46,6 +46,7 @@ const (
 	InDoubt    RequestKind = "in_doubt"   // did this critical call take effect?
 	Stuck      RequestKind = "stuck"      // the task cannot go on by itself
 	Unsure     RequestKind = "unsure"     // may this answer stand?
+	Review     RequestKind = "review"     // may these subtasks start?
 	Commit     RequestKind = "commit"     // may this work land?
 	Limit      RequestKind = "limit"      // may the task have more steps, time, tokens or money?
 	Result     RequestKind = "result"     // what did the client's own tool return?

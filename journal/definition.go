@@ -1,6 +1,9 @@
 package journal
 
 import (
+	"context"
+
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentos/agentos/tool"
@@ -68,3 +71,18 @@ type Stage struct {
 
 // CheckTool is the name under which a stage's check is called. No tool can have it.
 const CheckTool = "the check"
+
+// ParseDefinition decodes the blob that a task's first event names.
+func ParseDefinition(data []byte) (def Definition, err error) {
+	err = json.Unmarshal(data, &def, JSON)
+	return def, err
+}
+
+// ReadDefinition returns the definition that has a hash.
+func ReadDefinition(ctx context.Context, s Store, hash string) (Definition, error) {
+	data, err := s.Blob(ctx, hash)
+	if err != nil {
+		return Definition{}, err
+	}
+	return ParseDefinition(data)
+}

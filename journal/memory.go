@@ -42,6 +42,8 @@ type Memory struct {
 	// Passages are those that it may now cite.
 	Passages  []Passage `json:"passages,omitempty"`
 	Untrusted bool      `json:"untrusted,omitzero"`
+	// Missed is set if a search found nothing.
+	Missed bool `json:"missed,omitzero"`
 	// Spend is that of embedding a query.
 	Spend *Spend `json:"spend,omitzero"`
 }

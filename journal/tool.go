@@ -103,8 +103,12 @@ type Outcome string
 const (
 	OK          Outcome = "ok"
 	Errored     Outcome = "error"       // the tool failed or timed out
-	Invalid     Outcome = "invalid"     // no such tool, or arguments that do not fit it
+	Missing     Outcome = "missing"     // the task has no such tool, or not in this phase
+	Invalid     Outcome = "invalid"     // the arguments do not fit the tool
 	Denied      Outcome = "denied"      // by the policy
 	Declined    Outcome = "declined"    // by a person
 	Interrupted Outcome = "interrupted" // the task stopped first
 )
+
+// Malformed reports whether the call itself was wrong, so that it never reached the policy.
+func (o Outcome) Malformed() bool { return o == Missing || o == Invalid }

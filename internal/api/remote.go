@@ -20,6 +20,7 @@ import (
 
 	"github.com/agentos/agentos"
 	"github.com/agentos/agentos/internal/expr"
+	"github.com/agentos/agentos/internal/weburl"
 	"github.com/agentos/agentos/journal"
 )
 
@@ -91,7 +92,7 @@ func (s Stream[In, Out]) send(ctx context.Context, c Client, in In, last string)
 // Do sends a request to the server, and returns the body of a reply that is no error.
 func (c Client) Do(ctx context.Context, method, path string, body []byte, lastEvent string) (io.ReadCloser, error) {
 	request, err := http.NewRequestWithContext(ctx, method, strings.TrimSuffix(c.URL, "/")+path, bytes.NewReader(body))
-	if err != nil || request.URL.Scheme != "http" && request.URL.Scheme != "https" {
+	if err != nil || weburl.Parse(c.URL) == nil {
 		return nil, Invalid("the server is an address such as http://127.0.0.1:7600, not %q", c.URL)
 	}
 	request.Header = http.Header{"Authorization": {"Bearer " + c.Token}, "Content-Type": {"application/json"}}

@@ -124,7 +124,7 @@ func TestRecentLooksPastRehearsals(t *testing.T) {
 }
 
 func TestAPlanUnderReviewIsNoUngroundedClaim(t *testing.T) {
-	asks := journal.ApprovalRequested{Request: journal.Request{ID: "r", Kind: journal.Unsure, Reason: "waits for approval of its plan"}}
+	asks := journal.ApprovalRequested{Request: journal.Request{ID: "r", Kind: journal.Review, Reason: "waits for approval of its plan"}}
 	if got := Judge([]journal.Event{{Seq: 1, Data: journal.TaskCreated{}}, {Seq: 2, Data: asks}}); got.Class != Unknown {
 		t.Errorf("got %+v", got)
 	}

@@ -113,7 +113,7 @@ func (r *record) apply(e journal.Event) {
 
 func (r *record) finished(e journal.Event, p journal.ToolFinished) {
 	switch {
-	case p.Outcome == journal.OK && p.Tool == tool.Recall().Name && strings.HasPrefix(p.Output, "Nothing matches."):
+	case p.Memory != nil && p.Memory.Missed:
 		r.raise(e, MissingContext, p.Tool, "memory had nothing on what it looked for")
 	case p.Outcome == journal.OK:
 		r.settle(p.Tool)
@@ -123,9 +123,9 @@ func (r *record) finished(e journal.Event, p journal.ToolFinished) {
 		r.raise(e, Unverified, p.Tool, "it said that it was done, and the check failed")
 	case p.Outcome == journal.Errored:
 		r.raise(e, ToolFailure, p.Tool, p.Tool+" failed, and did not work afterwards")
-	case p.Outcome == journal.Invalid && strings.HasPrefix(p.Output, "There is no tool named"):
+	case p.Outcome == journal.Missing:
 		r.raise(e, MissingTool, aboutTools, fmt.Sprintf("it called %.100s, which it does not have", p.Tool))
-	case p.Outcome == journal.Invalid && strings.HasPrefix(p.Output, "Invalid arguments"):
+	case p.Outcome == journal.Invalid:
 		r.raise(e, BadFormat, p.Tool, "its arguments did not fit "+p.Tool)
 	case p.Outcome == journal.Denied:
 		r.raise(e, Unknown, p.Tool, "the policy denied "+p.Tool)
@@ -136,7 +136,7 @@ func (r *record) requested(e journal.Event, q journal.Request) {
 	switch r.requests[q.ID] = q; {
 	case q.Kind == journal.Limit:
 		r.raise(e, BudgetSpent, q.ID, q.Reason)
-	case q.Kind == journal.Unsure && strings.HasPrefix(q.Reason, "low confidence"): // a plan under review is of this kind too
+	case q.Kind == journal.Unsure:
 		r.raise(e, Ungrounded, q.ID, "its answer cited no evidence")
 	case q.Kind == journal.InDoubt:
 		r.raise(e, ToolFailure, q.ID, "nothing could tell whether "+q.Tool+" took effect")
@@ -162,7 +162,7 @@ func (r *record) unanswered(e journal.Event, q journal.Request) {
 	switch q.Kind {
 	case journal.Question:
 		r.raise(e, MissingContext, q.ID, "its question got no answer")
-	case journal.Permission, journal.Commit, journal.Callback, journal.Result:
+	case journal.Permission, journal.Review, journal.Commit, journal.Callback, journal.Result:
 		r.raise(e, Unknown, q.ID, "it was not let go on, and no class was named")
 	default:
 	}

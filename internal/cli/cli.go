@@ -130,6 +130,9 @@ Exit status: 0 done, 1 failed or cancelled, 2 bad usage or config, 3 waiting for
 	root.AddCommand(&cobra.Command{Use: "version", Hidden: true, Args: takes(0, 0), Run: func(*cobra.Command, []string) {
 		a.out.printf("agentos version %s\n", root.Version)
 	}})
+	root.InitDefaultHelpCmd()
+	help, _, _ := root.Find([]string{"help"})
+	help.Args = func(_ *cobra.Command, topic []string) error { _, _, err := root.Find(topic); return err }
 	a.complete(root)
 	return root
 }

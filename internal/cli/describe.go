@@ -97,7 +97,7 @@ func (a *app) waits(o *output, s agentos.Status) string {
 			}
 		case journal.Callback:
 			offer("callback "+r.Address+" RESULT", "or: reject, revise -m TEXT")
-		case journal.Unsure:
+		case journal.Unsure, journal.Review:
 			offer("approve "+r.ID, "lets it stand; or: reject, revise -m TEXT")
 		case journal.Commit:
 			offer("approve "+r.ID, "lets it land; or: reject, revise -m TEXT, escalate")

@@ -99,7 +99,7 @@ func TestDocsMentionEveryCommandKeyAndEvent(t *testing.T) {
 			t.Errorf("no page has the %s %s", kind, strings.Join(words, " "))
 		}
 	}
-	for _, c := range slices.DeleteFunc(cli.Root().Commands(), func(c *cobra.Command) bool { return c.Hidden }) {
+	for _, c := range slices.DeleteFunc(cli.Root().Commands(), func(c *cobra.Command) bool { return c.Hidden || c.Name() == "help" }) {
 		if !strings.Contains(page("docs/cli.md").code(), "`"+c.Name()) {
 			t.Errorf("docs/cli.md lacks the command %s", c.Name())
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -105,6 +106,12 @@ func (a *app) list(runs []agentos.Status, all, quiet bool) error {
 			s.ID, view.Line(s.Name, 24), a.out.paint(stateStyle(s.State), string(s.State)), fmt.Sprint(s.Step),
 			view.Span(time.Since(s.Updated)), view.Cost(s.Usage), view.Line(view.Holder(s), 32), view.Line(s.Reason, 200),
 		})
+	}
+	if slices.ContainsFunc(runs, func(s agentos.Status) bool { return s.Tenant != runs[0].Tenant }) {
+		rows[0] = slices.Insert(rows[0], 2, "TENANT")
+		for i, s := range runs {
+			rows[i+1] = slices.Insert(rows[i+1], 2, view.Line(s.Tenant, 24))
+		}
 	}
 	text := table(rows)
 	if a.out.overflows(text) {

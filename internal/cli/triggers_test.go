@@ -54,8 +54,11 @@ func TestAServerIsTriggeredAndNotifiesAcrossAKill(t *testing.T) {
 		stderr, err := cmd.StderrPipe()
 		w.must(err)
 		w.must(cmd.Start())
-		line, err := bufio.NewReader(stderr).ReadString('\n')
-		w.must(err)
+		var line string
+		for said := bufio.NewReader(stderr); !strings.HasPrefix(line, "AgentOS serves"); { // a schedule's next time may come first
+			line, err = said.ReadString('\n')
+			w.must(err)
+		}
 		words := strings.Fields(line)
 		return words[len(words)-1], func() { w.must(cmd.Process.Kill()); _ = cmd.Wait() }
 	}

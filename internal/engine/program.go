@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/agentos/agentos/internal/kernel"
 	"github.com/agentos/agentos/journal"
 )
@@ -16,8 +14,8 @@ const maxPrograms = 4096
 // Compile reads a definition as it is stored, so that a task's requests are the
 // same bytes in every process.
 func Compile(definition journal.Blob) (*kernel.Program, error) {
-	var def journal.Definition
-	if err := json.Unmarshal(definition.Data, &def, journal.JSON); err != nil {
+	def, err := journal.ParseDefinition(definition.Data)
+	if err != nil {
 		return nil, fmt.Errorf("read definition %s: %w", definition.Hash, err)
 	}
 	return kernel.Compile(def)

@@ -54,11 +54,7 @@ func stubs(ctx context.Context, rt *agentos.Runtime, t *Trace) (recorded []journ
 	for _, call := range t.Calls {
 		hash := call.task.Definition
 		if _, known := definitions[hash]; !known {
-			var def journal.Definition
-			data, err := rt.Store().Blob(ctx, hash)
-			if err == nil {
-				err = json.Unmarshal(data, &def, journal.JSON)
-			}
+			def, err := journal.ReadDefinition(ctx, rt.Store(), hash)
 			if definitions[hash] = def; err != nil {
 				return nil, err
 			}
@@ -92,7 +88,7 @@ func (call Call) stub(def journal.Definition) (_ journal.Stub, ok bool) {
 		return stub, true
 	}
 	i := slices.IndexFunc(def.Tools, func(c tool.Contract) bool { return c.Name == call.Tool })
-	if i < 0 || call.Outcome == journal.Invalid || call.Outcome == journal.Denied {
+	if i < 0 || call.Outcome.Malformed() || call.Outcome == journal.Denied {
 		return stub, false
 	}
 	c := def.Tools[i]

@@ -74,11 +74,7 @@ func List(ctx context.Context, rt *agentos.Runtime) ([]Proposal, error) {
 
 // sourceAt returns the source of a definition.
 func sourceAt(ctx context.Context, rt *agentos.Runtime, definition string) ([]byte, error) {
-	var def journal.Definition
-	data, err := rt.Store().Blob(ctx, definition)
-	if err == nil {
-		err = json.Unmarshal(data, &def, journal.JSON)
-	}
+	def, err := journal.ReadDefinition(ctx, rt.Store(), definition)
 	return def.Source, err
 }
 

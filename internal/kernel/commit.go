@@ -60,7 +60,7 @@ func (k *Kernel) finished(f journal.ToolFinished) error {
 	for _, c := range k.Calls {
 		k.Add(model.Message{Role: model.ToolResult, CallID: c.ID, Text: c.Output, Files: c.Files, Failed: c.Outcome != journal.OK, Pin: c.Pin})
 	}
-	if slices.ContainsFunc(k.Calls, func(c call) bool { return c.Outcome != journal.Invalid }) {
+	if slices.ContainsFunc(k.Calls, func(c call) bool { return !c.Outcome.Malformed() }) {
 		k.Repairs = 0
 	} else {
 		k.Repairs++

@@ -163,7 +163,7 @@ func (k *Kernel) delegated(p *Program, output jsontext.Value) Command {
 	}
 	if p.Review && !k.Answer.Accepted && k.Rehearsal == nil {
 		_ = output.Indent(jsontext.WithIndent("  ")) // it is valid
-		return k.request(journal.Unsure, "waits for approval of its plan\n"+string(output))
+		return k.request(journal.Review, "waits for approval of its plan\n"+string(output))
 	}
 	return nil
 }

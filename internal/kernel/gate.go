@@ -29,10 +29,10 @@ func (k *Kernel) gate(p *Program, g Gates, c *call, beside []Attempt) (a Attempt
 	t, ok := p.tools[c.Name]
 	if !ok || c.Name == journal.CheckTool {
 		hint := suggest.Hint(c.Name, slices.Collect(maps.Keys(p.names)))
-		return a, c.finish(journal.Invalid, fmt.Sprintf("There is no tool named %q: %s", c.Name, hint))
+		return a, c.finish(journal.Missing, fmt.Sprintf("There is no tool named %q: %s", c.Name, hint))
 	}
 	if !k.inPhase(p, c.Name) {
-		return a, c.finish(journal.Invalid, fmt.Sprintf("%s cannot be used in the phase %s.", c.Name, p.Phases[k.Phase].Name))
+		return a, c.finish(journal.Missing, fmt.Sprintf("%s cannot be used in the phase %s.", c.Name, p.Phases[k.Phase].Name))
 	}
 	facts, err := k.facts(p, g, c, beside)
 	if err != nil {

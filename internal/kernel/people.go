@@ -110,7 +110,7 @@ func (k *Kernel) unstick(r journal.Request, a journal.ApprovalAnswered) {
 	switch {
 	case r.Kind == journal.Unsure && a.Message == "":
 		k.Answer, k.Notes = nil, append(k.Notes, "The answer above cites no evidence. Look for some, and answer again.")
-	case r.Kind == journal.Commit && a.Message == "":
+	case (r.Kind == journal.Commit || r.Kind == journal.Review) && a.Message == "":
 		k.Answer, k.Notes = nil, append(k.Notes, "The work above was not accepted as it is. Go over it, and answer again.")
 	case r.Kind == journal.Limit:
 		k.grant(r, a)
@@ -140,7 +140,7 @@ func (k *Kernel) answered(a journal.ApprovalAnswered) error {
 	case a.Verdict == journal.Reject:
 		k.fail(because("rejected"+by(a.By), a.Message))
 		return nil
-	case r.Kind == journal.Unsure && a.Verdict == journal.Approve:
+	case (r.Kind == journal.Unsure || r.Kind == journal.Review) && a.Verdict == journal.Approve:
 		k.Answer.Accepted = true
 		return nil
 	case r.Kind == journal.Commit && a.Verdict == journal.Approve:

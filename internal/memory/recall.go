@@ -48,6 +48,7 @@ func (m *Mind) Recall(ctx context.Context, in RecallArgs) (string, error) {
 		stored, err = m.search(ctx, in.Query, maxFound, false)
 		found = append(stored, found...)
 	}
+	m.Learnt.Missed = len(found) == 0 && err == nil
 	return cmp.Or(strings.Join(found, "\n\n"), "Nothing matches."), err
 }
 

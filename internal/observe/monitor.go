@@ -145,7 +145,7 @@ func (m *Monitor) apply(ctx context.Context, e journal.Event) error {
 	case journal.ModelFailed:
 		m.calls.of(p.Model, string(p.Kind)).sum++
 	case journal.ToolFinished:
-		if p.Outcome == journal.Invalid { // a model may have made the name up
+		if p.Outcome == journal.Missing { // a model may have made the name up
 			p.Tool = overflow
 		}
 		m.tools.of(p.Tool, string(p.Outcome)).sum++

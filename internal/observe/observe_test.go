@@ -304,7 +304,7 @@ func BenchmarkScrape(b *testing.B) {
 
 func TestAMadeUpToolNameIsContent(t *testing.T) {
 	for _, content := range []bool{false, true} {
-		spans := newFold(content).apply(journal.Event{Data: journal.ToolFinished{Tool: "secret", Outcome: journal.Invalid}})
+		spans := newFold(content).apply(journal.Event{Data: journal.ToolFinished{Tool: "secret", Outcome: journal.Missing}})
 		if strings.Contains(spans[0].String(), "secret") != content {
 			t.Errorf("content is %t: %s", content, spans[0])
 		}

@@ -23,6 +23,8 @@ import (
 	trace "go.opentelemetry.io/proto/otlp/trace/v1"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/agentos/agentos/internal/weburl"
 )
 
 // The protocols of OTLP.
@@ -65,7 +67,7 @@ func FromEnv(getenv func(string) string) (*Exporter, error) {
 	default:
 		return nil, fmt.Errorf("OTEL_EXPORTER_OTLP_PROTOCOL is %s, %s or %s, not %.40q", overProtobuf, overJSON, overGRPC, x.protocol)
 	}
-	if u, err := url.Parse(x.url); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+	if weburl.Parse(x.url) == nil {
 		return nil, errors.New("OTEL_EXPORTER_OTLP_ENDPOINT must be a URL that begins with http:// or https://")
 	}
 	milliseconds, err := strconv.ParseUint(cmp.Or(option("TIMEOUT"), "10000"), 10, 31)

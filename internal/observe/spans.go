@@ -220,7 +220,7 @@ func (f *fold) call(e journal.Event, id, tool string) span {
 
 // returned ends an attempt. A result that no attempt gave, such as a denial, is a span of no length.
 func (f *fold) returned(e journal.Event, id, tool string, outcome journal.Outcome, output string) {
-	if outcome == journal.Invalid && !f.content { // a model may have made the name up, of anything that it has read
+	if outcome == journal.Missing && !f.content { // a model may have made the name up, of anything that it has read
 		tool = overflow
 	}
 	s, started := f.calls[id]

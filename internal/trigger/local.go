@@ -4,8 +4,6 @@ import (
 	"context"
 	"sync"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/agentos/agentos/config"
 	"github.com/agentos/agentos/internal/feed"
 	"github.com/agentos/agentos/journal"
@@ -31,11 +29,7 @@ func NotifyOwn(ctx context.Context, store journal.Store, loader config.Loader, w
 }
 
 func targetsOf(ctx context.Context, store journal.Store, loader config.Loader, t journal.Task) (config.Triggers, error) {
-	var def journal.Definition
-	data, err := store.Blob(ctx, t.Definition)
-	if err == nil {
-		err = json.Unmarshal(data, &def, journal.JSON)
-	}
+	def, err := journal.ReadDefinition(ctx, store, t.Definition)
 	if err != nil {
 		return config.Triggers{}, err
 	}

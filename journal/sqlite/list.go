@@ -53,7 +53,13 @@ func selecting(columns string, f journal.Filter, after int64) (string, []any) {
 
 // pinned reports whether a filter has a field that finds few tasks by an index of its own.
 func pinned(f journal.Filter) bool {
-	return f.Part != "" || f.Run != "" || f.Key != "" || f.Topic != "" || f.Thread != "" || f.Blob != "" || !f.Due.IsZero() || !f.Ended.IsZero() && f.Origin != ""
+	return byName(f) || f.Part != "" || f.Run != "" || f.Key != "" || f.Topic != "" || f.Thread != "" || f.Blob != "" || !f.Due.IsZero() || !f.Ended.IsZero() && f.Origin != ""
+}
+
+// byName reports whether a filter's name narrows it more than its other fields do, as far as can be told. Most tasks have completed.
+func byName(f journal.Filter) bool {
+	return f.Name != "" && f.Tenant == "" && !f.Asking && (len(f.States) == 0 || slices.Contains(f.States, journal.Completed)) &&
+		f.Part+f.Run+f.Key+f.Topic+f.Thread+f.Blob == ""
 }
 
 const byState = "tasks_by_state"
@@ -72,10 +78,13 @@ func listIndex(f journal.Filter) string {
 
 // matching returns a filter, but for its tenant and states, as a condition on the table tasks, and its parameters.
 func matching(f journal.Filter) (string, []any) {
-	where, args := []string{"true"}, []any{}
+	where, args, name := []string{"true"}, []any{}, "+name = ?"
+	if byName(f) {
+		name = "name = ?"
+	}
 	for _, term := range []struct{ sql, value string }{
 		{"n IN (SELECT n FROM tasks WHERE instr(id, ?))", f.Part}, // reads only the index of ids
-		{"run = (SELECT n FROM tasks WHERE id = ?)", f.Run}, {"name = ?", f.Name}, {"key = ?", f.Key}, {"topic = ?", f.Topic},
+		{"run = (SELECT n FROM tasks WHERE id = ?)", f.Run}, {name, f.Name}, {"key = ?", f.Key}, {"topic = ?", f.Topic},
 		{"row LIKE '%' || ? || '%'", f.Word()},
 		{"instr(lower(concat_ws(' ', id, name, key, row ->> 'title', row ->> 'reason')), lower(?))", f.Text},
 		{"n < (SELECT n FROM (SELECT n, id FROM tasks UNION ALL SELECT n, id FROM forgotten) WHERE id = ?)", f.Before},

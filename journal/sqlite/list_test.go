@@ -11,14 +11,14 @@ import (
 	"github.com/agentos/agentos/journal"
 )
 
-// The oldest tasks are the only ones of their tenant, and the only ones that ask.
+// The oldest tasks are the only ones of their name and tenant, and the only ones that ask.
 func TestAPageCostsTheSameHoweverManyTasksThereAre(t *testing.T) {
 	s := open(t, t.TempDir())
 	c := direct(t, s)
 	add := func(from, to int, tenant string, events ...journal.Payload) {
 		var appends []journal.Append
 		for i := from; i < to; i++ {
-			a := journal.Append{Task: fmt.Sprint(i), Events: []journal.Event{{Data: journal.TaskCreated{Tenant: tenant, Key: fmt.Sprint(i)}}, {Data: journal.TaskClaimed{}}}}
+			a := journal.Append{Task: fmt.Sprint(i), Events: []journal.Event{{Data: journal.TaskCreated{Name: tenant, Tenant: tenant, Key: fmt.Sprint(i)}}, {Data: journal.TaskClaimed{}}}}
 			for _, p := range append(events, journal.TaskParked{State: journal.Blocked}) {
 				a.Events = append(a.Events, journal.Event{Data: p})
 			}
@@ -55,6 +55,12 @@ func TestAPageCostsTheSameHoweverManyTasksThereAre(t *testing.T) {
 		{Filter: journal.Filter{Asking: true, Tenant: "many"}},
 		{Filter: journal.Filter{Roots: true, Tenant: "many", Thread: "12", States: journal.Unfinished}, want: 1},
 		{Filter: journal.Filter{Tenant: "many", Key: "12"}, want: 1},
+		{Filter: journal.Filter{Roots: true, Name: "few"}, want: 5},
+		{Filter: journal.Filter{Roots: true, Name: "many", Before: "18"}, want: 5},
+		{Filter: journal.Filter{Roots: true, Name: "many", Tenant: "few"}},
+		{Filter: journal.Filter{Roots: true, Name: "many", States: []journal.State{journal.Running}}},
+		{Filter: journal.Filter{Name: "few", States: []journal.State{journal.Completed}}},
+		{Filter: journal.Filter{Name: "many", Thread: "12"}, want: 1},
 		{Filter: journal.Filter{Due: time.Unix(1, 0)}},
 	}
 	add(0, 10, "few", journal.ApprovalRequested{Request: journal.Request{ID: "r"}})

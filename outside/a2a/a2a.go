@@ -5,11 +5,11 @@ package a2a
 import (
 	"errors"
 	"fmt"
-	"net/url"
 	"time"
 
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/agentos/agentos/internal/weburl"
 	"github.com/agentos/agentos/model"
 	"github.com/agentos/agentos/tool"
 )
@@ -27,7 +27,7 @@ type Config struct {
 
 // Check reports what is wrong with it.
 func (c Config) Check() error {
-	if u, err := url.Parse(c.URL); err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" {
+	if weburl.Parse(c.URL) == nil {
 		return errors.New("needs a url that starts with https:// or http://")
 	}
 	for name, value := range c.Headers {

@@ -15,6 +15,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2aclient"
 	"github.com/a2aproject/a2a-go/v2/a2aclient/agentcard"
 
+	"github.com/agentos/agentos/internal/weburl"
 	"github.com/agentos/agentos/model"
 	"github.com/agentos/agentos/tool"
 )
@@ -56,16 +57,11 @@ type transport struct {
 	headers map[string]string
 }
 
-func origin(u *url.URL) string {
-	usual := map[string]string{"http": ":80", "https": ":443"}[u.Scheme]
-	return u.Scheme + "://" + strings.TrimSuffix(strings.ToLower(u.Host), usual)
-}
-
 func (t transport) RoundTrip(r *http.Request) (*http.Response, error) {
 	r = r.Clone(r.Context())
 	r.Header.Del("Referer")
 	r.Header.Set(a2a.SvcParamVersion, string(a2a.Version))
-	if origin(r.URL) == origin(t.home) {
+	if weburl.Origin(r.URL) == weburl.Origin(t.home) {
 		for name, value := range t.headers {
 			r.Header.Set(name, value)
 		}

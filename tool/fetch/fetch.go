@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"time"
 
+	"github.com/agentos/agentos/internal/weburl"
 	"github.com/agentos/agentos/model"
 	"github.com/agentos/agentos/tool"
 )
@@ -70,7 +71,7 @@ func (c Config) tool(g guard) tool.Tool {
 
 func get(ctx context.Context, client *http.Client, in args) (tool.Result, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, in.URL, nil)
-	if err != nil || request.URL.Scheme != "http" && request.URL.Scheme != "https" || request.URL.Hostname() == "" {
+	if err != nil || weburl.Parse(in.URL) == nil {
 		return tool.Result{}, errors.New("not a web address: give one that starts with https:// or http://")
 	}
 	request.Header.Set("User-Agent", "agentos")

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net/url"
 	"path"
 	"slices"
 	"time"
@@ -15,6 +14,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/agentos/agentos/internal/process"
+	"github.com/agentos/agentos/internal/weburl"
 	"github.com/agentos/agentos/tool"
 )
 
@@ -94,7 +94,7 @@ func Check(c Config) error {
 	case len(c.Env) > 0:
 		return errors.New("env needs a command: give a url its settings in headers")
 	}
-	if u, err := url.Parse(c.URL); err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") {
+	if weburl.Parse(c.URL) == nil {
 		return errors.New("the url must start with http:// or https:// and name a host")
 	}
 	for name, value := range c.Headers {

@@ -12,6 +12,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/auth"
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
 	"golang.org/x/oauth2"
+
+	"github.com/agentos/agentos/internal/weburl"
 )
 
 // loginTimeout is how long a person has to sign in.
@@ -61,8 +63,8 @@ func login(ctx context.Context, c Config, open func(string) error) error {
 			ResponseTypes: []string{"code"}, TokenEndpointAuthMethod: "none",
 		}},
 		AuthorizationCodeFetcher: func(ctx context.Context, args *auth.AuthorizationArgs) (*auth.AuthorizationResult, error) {
-			page, err := url.Parse(args.URL)
-			if err != nil || (page.Scheme != "https" && page.Scheme != "http") {
+			page := weburl.Parse(args.URL)
+			if page == nil {
 				return nil, errors.New("the server's sign-in page is not a web address")
 			}
 			resource = page.Query().Get("resource")

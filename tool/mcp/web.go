@@ -12,6 +12,8 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
+
+	"github.com/agentos/agentos/internal/weburl"
 )
 
 // web carries requests to an HTTP server, with its headers and its token.
@@ -47,7 +49,7 @@ func (w *web) transport() sdk.Transport {
 
 // sameOrigin keeps headers, tokens and arguments from following a redirect elsewhere.
 func sameOrigin(req *http.Request, via []*http.Request) error {
-	if to := origin(req.URL); to != origin(via[0].URL) {
+	if to := weburl.Origin(req.URL); to != weburl.Origin(via[0].URL) {
 		return fmt.Errorf("it redirects to another origin, %s: if you trust that, configure it as the url", to)
 	}
 	if len(via) >= 10 {
@@ -55,8 +57,6 @@ func sameOrigin(req *http.Request, via []*http.Request) error {
 	}
 	return nil
 }
-
-func origin(u *url.URL) string { return u.Scheme + "://" + strings.ToLower(u.Host) }
 
 // A denial is a server's refusal of our credentials.
 type denial struct {

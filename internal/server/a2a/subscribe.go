@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"net/netip"
-	"net/url"
 	"slices"
 	"strings"
 
@@ -15,6 +14,7 @@ import (
 	"github.com/agentos/agentos/tool/fetch"
 
 	"github.com/agentos/agentos/internal/api"
+	"github.com/agentos/agentos/internal/weburl"
 )
 
 // A task has at most maxSubscribers push configs, each of at most maxConfig bytes.
@@ -25,8 +25,8 @@ func (s *Service) checkPush(ctx context.Context, c *a2a.PushConfig) error {
 	if err := api.Operate.Check(ctx, "ask for notifications"); err != nil {
 		return translate(err)
 	}
-	u, err := url.Parse(c.URL)
-	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" {
+	u := weburl.Parse(c.URL)
+	if u == nil {
 		return invalid("a push config's url must start with https:// or http://")
 	}
 	if headers := c.Token + authorization(*c); len(c.ID+c.URL+headers) > maxConfig || !httpguts.ValidHeaderFieldValue(headers) {

@@ -47,12 +47,11 @@ func (t *turn) stream(ctx context.Context, w http.ResponseWriter) {
 
 // relay streams the model's text until the run rests, unless something may yet turn its answer down.
 func (t *turn) relay(ctx context.Context, s *speech) error {
-	var def journal.Definition
 	blob, err := api.Blob.Call(ctx, t.client, api.Hash{Hash: t.run.Definition})
-	if err == nil {
-		err = json.Unmarshal(blob.Data, &def, journal.JSON)
+	if err != nil {
+		return err
 	}
-	if err != nil || gated(&def) {
+	if def, err := journal.ParseDefinition(blob.Data); err != nil || gated(&def) {
 		return err
 	}
 	for e, err := range api.Events.All(ctx, t.client, api.Tail{Watch: api.Watch{ID: t.run.ID, Until: api.Rest}, After: t.run.Pos}) {

@@ -34,7 +34,8 @@ type card struct {
 
 var titles = map[journal.RequestKind]string{
 	journal.Question: "A question", journal.Stuck: "It cannot go on by itself", journal.Unsure: "May this answer stand?",
-	journal.Commit: "May this work land?", journal.Limit: "It has reached a limit", journal.Callback: "It waits for another system",
+	journal.Review: "May these subtasks start?", journal.Commit: "May this work land?",
+	journal.Limit: "It has reached a limit", journal.Callback: "It waits for another system",
 }
 
 func (c console) addCard(ctx context.Context, cards []card, task journal.Task, r journal.Request, alone bool) (_ []card, err error) {

@@ -28,6 +28,7 @@ CREATE TABLE tasks (
     doc    text COLLATE "C" NOT NULL
 ) WITH (fillfactor = 50); -- leaves room for a step's update to stay on its page, and out of the indexes
 CREATE INDEX ON tasks (run);
+CREATE INDEX ON tasks (name, n);
 CREATE INDEX ON tasks (state, n);
 CREATE INDEX ON tasks (tenant, n) WHERE run = n;
 CREATE INDEX ON tasks (n) WHERE asking;

@@ -17,6 +17,7 @@ CREATE TABLE tasks (
     row    TEXT NOT NULL
 ) STRICT;
 CREATE INDEX tasks_by_run ON tasks (run);
+CREATE INDEX tasks_by_name ON tasks (name);
 -- Each of these four has the tasks of one state in order of n, for lists.
 CREATE INDEX tasks_by_state ON tasks (state);
 CREATE INDEX runs_by_tenant ON tasks (tenant, state) WHERE run = n;

@@ -9,6 +9,8 @@ import (
 	"net"
 	"net/http"
 	"time"
+
+	"github.com/agentos/agentos/internal/weburl"
 )
 
 // Client is the default client of every driver. It keeps a connection for each
@@ -28,7 +30,7 @@ var Client = &http.Client{CheckRedirect: stay, Transport: &http.Transport{
 
 // SameOrigin is [Client] for a driver that follows redirects within one server.
 var SameOrigin = &http.Client{Transport: Client.Transport, CheckRedirect: func(next *http.Request, via []*http.Request) error {
-	if next.URL.Scheme != via[0].URL.Scheme || next.URL.Host != via[0].URL.Host || len(via) >= 10 {
+	if weburl.Origin(next.URL) != weburl.Origin(via[0].URL) || len(via) >= 10 {
 		return http.ErrUseLastResponse
 	}
 	return nil

@@ -9,13 +9,14 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/agentos/agentos/internal/weburl"
 	"github.com/agentos/agentos/model"
 )
 
 // ParseBase reads a base URL. Its error shows the example, since the address may hold a password.
-func ParseBase(address, example string) (*url.URL, error) {
-	base, err := url.Parse(address)
-	if err != nil || base.Host == "" || (base.Scheme != "http" && base.Scheme != "https") {
+func ParseBase(text, example string) (*url.URL, error) {
+	base := weburl.Parse(text)
+	if base == nil {
 		return nil, &model.Error{Kind: model.NotFound, Message: "the base URL is not an HTTP address: write it like " + example}
 	}
 	return base, nil
