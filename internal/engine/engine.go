@@ -86,6 +86,7 @@ type Engine struct {
 	sessions map[string]*session
 	timers   map[string]*time.Timer
 	programs map[string]*kernel.Program
+	headroom []byte
 }
 
 // New returns an engine over a store, which the caller closes after the engine.

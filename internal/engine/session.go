@@ -68,6 +68,7 @@ func (e *Engine) enlist(id string, offered bool) (s *session, fresh bool) {
 		s.offered.Store(true) // in the timer's place
 	}
 	e.sessions[id] = s
+	e.fitHeadroom()
 	e.wg.Add(1)
 	return s, true
 }
@@ -89,6 +90,7 @@ func (e *Engine) discharge(s *session, err error) bool {
 	s.unseat()
 	s.err = err
 	delete(e.sessions, s.id)
+	e.fitHeadroom()
 	close(s.done)
 	e.wg.Done()
 	return true

@@ -9,11 +9,11 @@ import (
 const (
 	// maxGathered is the most bytes of a commit that wait for one write.
 	maxGathered = 1 << 20
-	// The log grows ahead of its commits by its own size, within these bounds.
-	leastAhead, mostAhead = 64 << 10, 1 << 20
+	// ahead is how far the log grows past its commits. A sync that lengthens it costs about as much for less.
+	ahead = 1 << 20
 )
 
-var zeros [mostAhead]byte
+var zeros [ahead]byte
 
 // A log is the write-ahead log of a connection that syncs each commit. SQLite would make two system calls for each
 // page, and a sync that also lengthens the file takes twice as long. So a log gathers a commit into one write, and
@@ -80,7 +80,7 @@ func (l *log) flush() error {
 	end := l.at + int64(len(l.pending))
 	if l.pending = l.pending[:0]; err == nil && end > l.length {
 		if l.length, err = l.Size(); err == nil && l.length == end {
-			n, _ := l.File.WriteAt(zeros[:min(max(end, leastAhead), mostAhead)], end) // the commit does not need the room
+			n, _ := l.File.WriteAt(zeros[:], end) // the commit does not need the room
 			l.length += int64(n)
 		}
 	}
