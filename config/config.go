@@ -85,6 +85,7 @@ type Loader struct {
 // Load reads a config file and builds its agents. Every mistake that can be found
 // without running anything is an error, with its line.
 func (l Loader) Load(path string) (agentos.Config, error) {
+	go catalogue() // it takes as long to parse as the schema does to compile
 	f, err := read(path)
 	if err != nil {
 		return agentos.Config{}, err

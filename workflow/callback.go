@@ -13,7 +13,7 @@ func (s *step) handTo(reader *step) error {
 	switch {
 	case s.Callback == "":
 		return fmt.Errorf("%s is not a callback, so it has no address", s.Name)
-	case reader == nil || !s.before[reader.Name]:
+	case reader == nil || !s.follows(reader):
 		return fmt.Errorf("only a step that %s needs can read its address", s.Name)
 	case !slices.Contains(reader.hands, s):
 		reader.hands, s.handedBy = append(reader.hands, s), append(s.handedBy, reader.Name)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math/big"
 	"regexp"
 	"slices"
 	"strings"
@@ -46,9 +47,10 @@ type Program struct {
 type step struct {
 	journal.Step
 	needs             []string // also the end of any loop that it follows
-	before            map[string]bool
-	ahead, behind     int  // the longest chains of steps after it and before it
-	critical          bool // it is on the longest chain of all
+	index             int      // in the plan
+	before            *big.Int // has the bit of each step that it follows
+	ahead, behind     int      // the longest chains of steps after it and before it
+	critical          bool     // it is on the longest chain of all
 	when, each, until *expr.Expr
 	text              expr.Template
 	args              map[string]expr.Template // by the strings of Args
@@ -56,6 +58,9 @@ type step struct {
 	hands             []*step                  // the callbacks whose addresses it reads
 	handedBy          []string                 // the steps that read its address
 }
+
+// follows reports whether s needs another step, directly or not.
+func (s *step) follows(other *step) bool { return other != nil && s.before.Bit(other.index) == 1 }
 
 var legalName = regexp.MustCompile(`^[A-Za-z_][\w-]{0,63}$`)
 
@@ -66,11 +71,11 @@ func Compile(plan journal.Plan, outputs func(journal.Step) (schema jsontext.Valu
 		return nil, fmt.Errorf("a workflow has 1 to %d steps", MaxSteps)
 	}
 	p := &Program{byName: map[string]*step{}}
-	for _, s := range plan.Steps {
+	for i, s := range plan.Steps {
 		if !legalName.MatchString(s.Name) || p.byName[s.Name] != nil {
 			return nil, &Error{s.Name, "name", errors.New("must be its own, and of letters, digits, _ and -")}
 		}
-		p.byName[s.Name] = &step{Step: s, needs: slices.Clone(s.Needs)}
+		p.byName[s.Name] = &step{Step: s, needs: slices.Clone(s.Needs), index: i}
 	}
 	if err := p.order(plan); err != nil {
 		return nil, err
@@ -114,16 +119,17 @@ func (p *Program) order(plan journal.Plan) error {
 		if s.before != nil {
 			return nil
 		}
-		before := map[string]bool{}
+		before := new(big.Int)
 		for _, name := range s.needs {
-			if p.byName[name] == nil {
+			needed := p.byName[name]
+			if needed == nil {
 				return &Error{s.Name, "needs", p.unknown(name)}
 			}
-			if err := visit(p.byName[name], append(trail, s.Name)); err != nil {
+			if err := visit(needed, append(trail, s.Name)); err != nil {
 				return err
 			}
-			before[name], s.behind = true, max(s.behind, p.byName[name].behind+1)
-			maps.Copy(before, p.byName[name].before)
+			before.Or(before, needed.before).SetBit(before, needed.index, 1)
+			s.behind = max(s.behind, needed.behind+1)
 		}
 		s.before, p.steps = before, append(p.steps, s)
 		return nil
@@ -160,13 +166,13 @@ func (p *Program) closeLoop(end *step) error {
 	switch {
 	case p.byName[from] == nil:
 		return p.unknown(from)
-	case from != end.Name && !end.before[from]:
+	case from != end.Name && !end.follows(p.byName[from]):
 		return fmt.Errorf("%s does not come before this step", from)
 	case end.Repeat.Max < 1:
 		return errors.New("needs max, the most rounds")
 	}
 	for _, s := range p.steps {
-		if s.before[from] && s != end && !end.before[s.Name] && !s.before[end.Name] {
+		if s.follows(p.byName[from]) && s != end && !end.follows(s) && !s.follows(end) {
 			s.needs = append(s.needs, end.Name)
 		}
 	}
@@ -178,7 +184,7 @@ func (s *step) from() string { return cmp.Or(s.Repeat.From, s.Name) }
 // downstream returns some steps, and all that come after any of them.
 func (p *Program) downstream(from ...string) (names []string) {
 	for _, s := range p.steps {
-		if slices.ContainsFunc(from, func(name string) bool { return s.Name == name || s.before[name] }) {
+		if slices.ContainsFunc(from, func(name string) bool { return s.Name == name || s.follows(p.byName[name]) }) {
 			names = append(names, s.Name)
 		}
 	}
@@ -190,7 +196,7 @@ var bareVar = regexp.MustCompile(`\{\{\s*vars\.(\w+)\s*\}\}`)
 // Vars returns the variables that no run can finish without: those that fill a template of a step that is never skipped.
 func (p *Program) Vars() (names []string) {
 	for _, s := range p.steps {
-		if !slices.ContainsFunc(p.steps, func(x *step) bool { return x.When != "" && (x == s || s.before[x.Name]) }) {
+		if !slices.ContainsFunc(p.steps, func(x *step) bool { return x.When != "" && (x == s || s.follows(x)) }) {
 			for _, found := range bareVar.FindAllStringSubmatch(s.Prompt+s.SignOff+s.Callback+string(s.Args), -1) {
 				names = append(names, found[1])
 			}
@@ -296,7 +302,7 @@ func (p *Program) checkReads(s *step, e *expr.Expr, outputs func(journal.Step) (
 			continue
 		case len(path) == 2 && s != nil && slices.Contains(s.hands, p.byName[path[1]]): // on the way to its address
 			continue
-		case s != nil && !s.before[path[1]] && !p.looped(s, path[1]):
+		case s != nil && !s.follows(p.byName[path[1]]) && !p.looped(s, path[1]):
 			return fmt.Errorf("it reads %s, so it must have that in needs", path[1])
 		case len(path) > 2 && path[2] != "output":
 			return fmt.Errorf("a step has only output, and no %s", path[2])
@@ -316,7 +322,7 @@ func (p *Program) checkReads(s *step, e *expr.Expr, outputs func(journal.Step) (
 func (p *Program) looped(s *step, other string) bool {
 	return slices.ContainsFunc(p.steps, func(end *step) bool {
 		within := func(x *step) bool {
-			return (x == end || end.before[x.Name]) && (x.Name == end.from() || x.before[end.from()])
+			return (x == end || end.follows(x)) && (x.Name == end.from() || x.follows(p.byName[end.from()]))
 		}
 		return end.Repeat != nil && within(s) && within(p.byName[other])
 	})

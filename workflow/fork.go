@@ -47,7 +47,7 @@ func (m *Machine) disowned(p *Program) (names []string) {
 // unsigned reports whether a sign-off that comes before a step is still open, as it can be in a fork.
 func (m *Machine) unsigned(p *Program, s *step) bool {
 	return slices.ContainsFunc(p.steps, func(other *step) bool {
-		return other.SignOff != "" && s.before[other.Name] && !m.state(other.Name).Closed
+		return other.SignOff != "" && s.follows(other) && !m.state(other.Name).Closed
 	})
 }
 

@@ -159,7 +159,7 @@ func (m *Machine) culprit(p *Program, c *child) (name string) {
 		return m.Editors[len(m.Editors)-1]
 	}
 	for _, s := range p.steps {
-		if st := m.state(s.Name); s.Agent != "" && (c == nil || p.byName[c.Step].before[s.Name]) && st.Opened {
+		if st := m.state(s.Name); s.Agent != "" && (c == nil || p.byName[c.Step].follows(s)) && st.Opened {
 			name = s.Name
 		}
 	}

@@ -26,6 +26,7 @@ func Run(t *testing.T, create func(*testing.T) func() (journal.Store, error)) {
 		"a key names one run within a tenant":        keys,
 		"a run's events have one order":              runOrder,
 		"the tables can be rebuilt from the events":  rebuild,
+		"a long ledger sums as its events do":        longLedger,
 		"text is found however JSON spells it":       searches,
 		"a brief list lacks only the outputs":        brief,
 		"filters select tasks":                       filters,

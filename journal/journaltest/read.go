@@ -3,7 +3,6 @@ package journaltest
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -151,7 +150,7 @@ func rebuild(s *suite) {
 		}
 	}
 
-	sums := map[journal.Grouping]map[string]journal.Totals{journal.ByModel: {}, journal.ByAgent: {}, journal.ByTenant: {}, journal.ByDay: {}}
+	var all []journal.Event
 	accounts := map[string]journal.Account{}
 	for _, stored := range must(s.Tasks(s.Context(), journal.Filter{}))(s) {
 		var folded journal.Task
@@ -164,27 +163,17 @@ func rebuild(s *suite) {
 				a.Post(p.Account)
 				accounts[p.Name] = a
 			}
-			if spent, ok := journal.Spent(e.Data); ok {
-				for by, name := range map[journal.Grouping]string{
-					journal.ByModel: spent.Model, journal.ByAgent: folded.Name, journal.ByTenant: folded.Tenant, journal.ByDay: e.Time.Format(time.DateOnly),
-				} {
-					sums[by][name] = sums[by][name].Plus(spent.Totals())
-				}
-			}
+			all = append(all, e)
 		}
 		equal(s, stored, folded)
 	}
-	equal(s, len(sums[journal.ByModel]), 3)
+	equal(s, len(sum(all, journal.UsageQuery{By: journal.ByModel})), 3)
 	equal(s, accounts[total].Spent.Tokens > 0, true)
 	for name, want := range accounts {
 		equal(s, s.account(name), want)
 	}
 	s.sound()
-	for by, want := range sums {
-		var rows []journal.UsageRow
-		for _, name := range slices.Sorted(maps.Keys(want)) {
-			rows = append(rows, journal.UsageRow{Name: name, Totals: want[name]})
-		}
-		equal(s, must(s.Usage(s.Context(), journal.UsageQuery{By: by}))(s), rows)
+	for _, by := range []journal.Grouping{journal.ByModel, journal.ByAgent, journal.ByTenant, journal.ByDay} {
+		equal(s, must(s.Usage(s.Context(), journal.UsageQuery{By: by}))(s), sum(all, journal.UsageQuery{By: by}))
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/agentos/agentos/journal"
+	"github.com/agentos/agentos/journal/internal/commit"
 	"github.com/agentos/agentos/model"
 )
 
@@ -70,6 +71,7 @@ func (s *Store) Strays(ctx context.Context) ([]journal.Flaw, error) {
 		SELECT 'events that belong to no task' AS problem, count(*) AS found FROM events WHERE NOT EXISTS (SELECT FROM tasks WHERE n = task)
 		UNION ALL SELECT 'rows of the ledger that belong to no event', count(*) FROM usage u
 			WHERE NOT EXISTS (SELECT FROM forgotten WHERE n = u.task) AND NOT EXISTS (SELECT FROM events WHERE pos = u.pos)
+		UNION ALL `+commit.WrongSums+`
 		UNION ALL SELECT 'tasks that are filed wrongly as having open requests, or none', count(*) FROM tasks
 			WHERE CASE WHEN doc IS JSON THEN asking != (`+parsed("doc")+` ->> 'approvals' != '[]') END
 		UNION ALL SELECT 'tasks that are gone with no record of their deletion', n - (SELECT count(*) FROM tasks) - (SELECT count(*) FROM forgotten) FROM head

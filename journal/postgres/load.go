@@ -29,6 +29,7 @@ var tables = []transfer.Table{
 	{Name: "records", From: "SELECT name, kind, value FROM records WHERE kind != 'unscrubbed'"},
 	{Name: "forgotten", From: "SELECT * FROM forgotten"},
 	{Name: "usage", From: "SELECT * FROM usage"},
+	{Name: "sums", From: "SELECT * FROM sums"},
 	{Name: "accounts", From: "SELECT * FROM accounts"},
 	{Name: "blobs", From: "SELECT * FROM blobs"},
 	{Name: "uses", From: "SELECT * FROM uses"},

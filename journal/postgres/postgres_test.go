@@ -51,3 +51,13 @@ func eventually(t *testing.T, done func() bool) {
 		}
 	}
 }
+
+func TestALongLedgerGetsSummed(t *testing.T) {
+	t.Parallel()
+	s := open(t, testenv.Postgres(t))
+	journaltest.Spend(t, s, 9000)
+	var calls int
+	if err := s.pool.QueryRow(t.Context(), "SELECT sum(calls) FROM sums").Scan(&calls); calls != 9000 {
+		t.Errorf("the sums have %d calls: %v", calls, err)
+	}
+}

@@ -127,21 +127,15 @@ func (s *Store) Tasks(ctx context.Context, f journal.Filter) ([]journal.Task, er
 
 // Usage implements [journal.Store].
 func (s *Store) Usage(ctx context.Context, q journal.UsageQuery) ([]journal.UsageRow, error) {
-	name, day, tenant, err := commit.UsageColumns(q, "to_char(date '1970-01-01' + (u.time / 86400000000)::int, 'YYYY-MM-DD')")
+	sql, err := commit.SelectUsage(q, "to_char(date '1970-01-01' + day::int, 'YYYY-MM-DD')")
 	if err != nil {
 		return nil, err
 	}
 	scan := func(row pgx.CollectableRow) (u journal.UsageRow, err error) {
-		if err = row.Scan(&u.Name, &u.Day, &u.Input, &u.Cached, &u.CacheWrite, &u.Output, &u.Calls, &u.Unknown, &u.Unpriced, &u.USD); u.Unpriced > 0 {
-			u.USD = nil
-		}
+		err = row.Scan(&u.Name, &u.Day, &u.Input, &u.Cached, &u.CacheWrite, &u.Output, &u.Calls, &u.Unknown, &u.Unpriced, &u.USD)
 		return u, err
 	}
-	return read(ctx, s, scan, `SELECT `+name+`, `+day+`, coalesce(sum(input), 0), coalesce(sum(cached), 0), coalesce(sum(cache_write), 0), coalesce(sum(output), 0),
-		count(*), count(*) - count(input), count(input) - count(usd), sum(usd)
-		FROM usage u LEFT JOIN tasks t ON t.n = u.task LEFT JOIN forgotten f ON f.n = u.task
-		WHERE u.time >= $1 AND t.origin IS DISTINCT FROM $3 AND $2 IN ('', `+tenant+`) GROUP BY 1, 2 ORDER BY 1, 2`,
-		q.Since.UnixMicro(), q.Tenant, journal.Imported)
+	return read(ctx, s, scan, sql, q.Since.UnixMicro(), q.Tenant)
 }
 
 // Account implements [journal.Store].

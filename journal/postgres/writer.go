@@ -47,7 +47,12 @@ func (w *writer) commit(batch []*commit.Request) {
 	} else if err != nil {
 		err = fmt.Errorf("write the journal in PostgreSQL: %w", err)
 	}
-	w.queue.Settle(batch, err)
+	due := err == nil && commit.SumsDue(batch) // a settled batch is its callers' again
+	if w.queue.Settle(batch, err); due {
+		ctx, cancel := context.WithTimeout(w.life, longestCommit)
+		defer cancel()
+		_, _ = w.vital.Exec(ctx, "LOCK TABLE sums IN EXCLUSIVE MODE NOWAIT; "+commit.AddSums) // they are only a cache
+	}
 }
 
 // A witness is the last event of a commit whose answer never came. It is stored if that took effect.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/agentos/agentos/internal/sqlite"
 	"github.com/agentos/agentos/journal"
+	"github.com/agentos/agentos/journal/internal/commit"
 	"github.com/agentos/agentos/model"
 )
 
@@ -89,6 +90,7 @@ func (s *Store) Strays(ctx context.Context) ([]journal.Flaw, error) {
 			WHERE task != 0 AND task NOT IN (SELECT n FROM tasks)
 		UNION ALL SELECT 'rows of the ledger that belong to no event', count(*) FROM usage u
 			WHERE task NOT IN (SELECT n FROM forgotten) AND NOT EXISTS (SELECT 1 FROM events WHERE pos = u.pos AND task != 0)
+		UNION ALL `+commit.WrongSums+`
 		UNION ALL SELECT 'tasks that are filed wrongly as having open requests, or none', count(*) FROM tasks
 			WHERE CASE WHEN json_valid(row) THEN asking != (row ->> 'approvals' != '[]') END
 		UNION ALL SELECT 'tasks that are gone with no record of their deletion', max(n) - count(*)

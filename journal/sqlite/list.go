@@ -41,7 +41,11 @@ func selecting(columns string, f journal.Filter, after int64) (string, []any) {
 		if len(states) > 0 {
 			where += " AND +state IN (?" + strings.Repeat(", ?", len(states)-1) + ")"
 		}
-		return "SELECT " + columns + " FROM tasks WHERE " + where, append(args, states...)
+		from := "tasks"
+		if f.Blob != "" { // every run of an agent keeps its definition, so a page must not gather them all
+			from, args = "(SELECT run AS n FROM uses WHERE hash = ?) CROSS JOIN tasks USING (n)", append([]any{f.Blob}, args...)
+		}
+		return "SELECT " + columns + " FROM " + from + " WHERE " + where, append(args, states...)
 	}
 	var all []any
 	for _, state := range states {
@@ -76,7 +80,7 @@ func listIndex(f journal.Filter) string {
 	return byState
 }
 
-// matching returns a filter, but for its tenant and states, as a condition on the table tasks, and its parameters.
+// matching returns a filter, but for its tenant, states and blob, as a condition on the table tasks, and its parameters.
 func matching(f journal.Filter) (string, []any) {
 	where, args, name := []string{"true"}, []any{}, "+name = ?"
 	if byName(f) {
@@ -88,7 +92,7 @@ func matching(f journal.Filter) (string, []any) {
 		{"row LIKE '%' || ? || '%'", f.Word()},
 		{"instr(lower(concat_ws(' ', id, name, key, row ->> 'title', row ->> 'reason')), lower(?))", f.Text},
 		{"n < (SELECT n FROM (SELECT n, id FROM tasks UNION ALL SELECT n, id FROM forgotten) WHERE id = ?)", f.Before},
-		{"origin = ?", f.Origin}, {"n IN (SELECT run FROM uses WHERE hash = ?)", f.Blob},
+		{"origin = ?", f.Origin},
 		{`n IN (WITH opening(n) AS (SELECT coalesce(thread, n) FROM tasks WHERE id = ?)
 			SELECT n FROM opening UNION ALL SELECT n FROM tasks WHERE thread IN opening)`, f.Thread},
 	} {

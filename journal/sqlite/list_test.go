@@ -18,7 +18,7 @@ func TestAPageCostsTheSameHoweverManyTasksThereAre(t *testing.T) {
 	add := func(from, to int, tenant string, events ...journal.Payload) {
 		var appends []journal.Append
 		for i := from; i < to; i++ {
-			a := journal.Append{Task: fmt.Sprint(i), Events: []journal.Event{{Data: journal.TaskCreated{Name: tenant, Tenant: tenant, Key: fmt.Sprint(i)}}, {Data: journal.TaskClaimed{}}}}
+			a := journal.Append{Task: fmt.Sprint(i), Events: []journal.Event{{Data: journal.TaskCreated{Definition: tenant, Name: tenant, Tenant: tenant, Key: fmt.Sprint(i)}}, {Data: journal.TaskClaimed{}}}}
 			for _, p := range append(events, journal.TaskParked{State: journal.Blocked}) {
 				a.Events = append(a.Events, journal.Event{Data: p})
 			}
@@ -61,6 +61,8 @@ func TestAPageCostsTheSameHoweverManyTasksThereAre(t *testing.T) {
 		{Filter: journal.Filter{Roots: true, Name: "many", States: []journal.State{journal.Running}}},
 		{Filter: journal.Filter{Name: "few", States: []journal.State{journal.Completed}}},
 		{Filter: journal.Filter{Name: "many", Thread: "12"}, want: 1},
+		{Filter: journal.Filter{Blob: "many"}, want: 5},
+		{Filter: journal.Filter{Blob: "few", Tenant: "few"}, want: 5},
 		{Filter: journal.Filter{Due: time.Unix(1, 0)}},
 	}
 	add(0, 10, "few", journal.ApprovalRequested{Request: journal.Request{ID: "r"}})

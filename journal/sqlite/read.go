@@ -149,25 +149,22 @@ func (s *Store) Tasks(ctx context.Context, f journal.Filter) ([]journal.Task, er
 
 // Usage implements [journal.Store].
 func (s *Store) Usage(ctx context.Context, q journal.UsageQuery) ([]journal.UsageRow, error) {
-	name, day, tenant, err := commit.UsageColumns(q, "date(u.time / 1000000, 'unixepoch')")
+	sql, err := commit.SelectUsage(q, "date(day * 86400, 'unixepoch')")
 	if err != nil {
 		return nil, err
 	}
-	return read(ctx, s, scanUsage, `SELECT `+name+`, sum(input), sum(cached), sum(cache_write), sum(output),
-		count(*), count(*) - count(input), count(input) - count(usd), sum(usd), `+day+`
-		FROM usage u LEFT JOIN tasks t ON t.n = u.task LEFT JOIN forgotten f ON f.n = u.task
-		WHERE u.time >= ?1 AND t.origin IS NOT ?3 AND (?2 = '' OR ?2 = `+tenant+`) GROUP BY 1, 10 ORDER BY 1, 10`, q.Since.UnixMicro(), q.Tenant, journal.Imported)
+	return read(ctx, s, scanUsage, sql, q.Since.UnixMicro(), q.Tenant)
 }
 
 func scanUsage(row *sqlite3.Stmt) (journal.UsageRow, error) {
 	t := journal.Totals{
-		Input: row.ColumnInt64(1), Cached: row.ColumnInt64(2), CacheWrite: row.ColumnInt64(3), Output: row.ColumnInt64(4),
-		Calls: row.ColumnInt64(5), Unknown: row.ColumnInt64(6), Unpriced: row.ColumnInt64(7),
+		Input: row.ColumnInt64(2), Cached: row.ColumnInt64(3), CacheWrite: row.ColumnInt64(4), Output: row.ColumnInt64(5),
+		Calls: row.ColumnInt64(6), Unknown: row.ColumnInt64(7), Unpriced: row.ColumnInt64(8),
 	}
-	if t.Unpriced == 0 && row.ColumnType(8) != sqlite3.NULL {
-		t.USD = new(row.ColumnFloat(8))
+	if row.ColumnType(9) != sqlite3.NULL {
+		t.USD = new(row.ColumnFloat(9))
 	}
-	return journal.UsageRow{Name: row.ColumnText(0), Day: row.ColumnText(9), Totals: t}, nil
+	return journal.UsageRow{Name: row.ColumnText(0), Day: row.ColumnText(1), Totals: t}, nil
 }
 
 // Blob implements [journal.Store].

@@ -123,3 +123,11 @@ func TestAClosedStoreRefuses(t *testing.T) {
 		t.Error("it did not")
 	}
 }
+
+func TestALongLedgerGetsSummed(t *testing.T) {
+	s := open(t, t.TempDir())
+	journaltest.Spend(t, s, 9000)
+	if calls, err := direct(t, s).Number("SELECT sum(calls) FROM sums"); calls != 9000 {
+		t.Errorf("the sums have %d calls: %v", calls, err)
+	}
+}

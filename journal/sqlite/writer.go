@@ -123,7 +123,10 @@ func (w *writer) commit(batch []*commit.Request) {
 		w.uncache()
 		err = fmt.Errorf("write journal %s: %w", w.DB.Filename("main"), err)
 	}
-	w.heard = max(w.heard, w.Settle(batch, err))
+	due := err == nil && commit.SumsDue(batch) // a settled batch is its callers' again
+	if w.heard = max(w.heard, w.Settle(batch, err)); due {
+		_ = w.Transact(func() error { return w.Exec(commit.AddSums) }) // they are only a cache
+	}
 }
 
 // uncache drops what the writer has cached of the database.

@@ -44,22 +44,6 @@ func DecodeEvent(e journal.Event, name string, data []byte) (_ journal.Event, er
 	return e, err
 }
 
-// UsageColumns returns the SQL for the name, the day and the tenant of a row u of the ledger, whose
-// task is t or, once forgotten, f. Date is the store's SQL for the row's date.
-func UsageColumns(q journal.UsageQuery, date string) (name, day, tenant string, _ error) {
-	day, tenant = "''", "coalesce(t.tenant, f.tenant)"
-	if q.Daily {
-		day = date
-	}
-	name, ok := map[journal.Grouping]string{
-		journal.ByModel: "u.model", journal.ByAgent: "coalesce(t.name, f.name)", journal.ByTenant: tenant, journal.ByDay: date,
-	}[q.By]
-	if !ok {
-		return "", "", "", fmt.Errorf("cannot sum usage by %q", q.By)
-	}
-	return name, day, tenant, nil
-}
-
 // RunAccount names the account that is a run's own, and is forgotten with it.
 func RunAccount(run string) string {
 	return journal.Task{Run: run, Workflow: true}.Account(journal.PerRun, "")

@@ -78,6 +78,25 @@ CREATE TABLE usage (
 );
 CREATE INDEX ON usage USING brin (time);
 
+-- A cache of the ledger, which may be emptied.
+CREATE TABLE sums (
+    day         bigint, -- since 1970, in UTC
+    tenant      text COLLATE "C",
+    name        text COLLATE "C",
+    model       text COLLATE "C",
+    through     bigint NOT NULL, -- the last pos that it counts
+    calls       bigint NOT NULL,
+    known       bigint NOT NULL, -- the calls whose usage is
+    priced      bigint NOT NULL,
+    input       bigint NOT NULL,
+    cached      bigint NOT NULL,
+    cache_write bigint NOT NULL,
+    output      bigint NOT NULL,
+    usd         float8 NOT NULL,
+    PRIMARY KEY (day, tenant, name, model)
+);
+CREATE INDEX ON sums (through);
+
 -- What budgets count: the sum of the events' postings.
 CREATE TABLE accounts (
     name        text COLLATE "C" PRIMARY KEY,
@@ -106,7 +125,7 @@ CREATE TABLE uses (
     hash text COLLATE "C",
     PRIMARY KEY (run, hash)
 );
-CREATE INDEX ON uses (hash);
+CREATE INDEX ON uses (hash, run);
 
 -- A cache: any row may be deleted.
 CREATE TABLE checkpoints (

@@ -69,6 +69,25 @@ CREATE TABLE usage (
     usd         REAL
 ) STRICT;
 
+-- A cache of the ledger, which may be emptied.
+CREATE TABLE sums (
+    day         INTEGER, -- since 1970, in UTC
+    tenant      TEXT,
+    name        TEXT,
+    model       TEXT,
+    through     INTEGER NOT NULL, -- the last pos that it counts
+    calls       INTEGER NOT NULL,
+    known       INTEGER NOT NULL, -- the calls whose usage is
+    priced      INTEGER NOT NULL,
+    input       INTEGER NOT NULL,
+    cached      INTEGER NOT NULL,
+    cache_write INTEGER NOT NULL,
+    output      INTEGER NOT NULL,
+    usd         REAL NOT NULL,
+    PRIMARY KEY (day, tenant, name, model)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX sums_by_pos ON sums (through);
+
 -- What budgets count: the sum of the events' postings.
 CREATE TABLE accounts (
     name        TEXT PRIMARY KEY,
