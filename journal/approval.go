@@ -160,7 +160,7 @@ func (rs Requests) Waiting() (State, string) {
 		reason = "waits for an answer: " + first.Reason
 	case InDoubt:
 		reason = first.Tool + " is in doubt: " + first.Reason
-	case Unsure, Commit:
+	case Unsure, Review, Commit:
 		reason, _, _ = strings.Cut(first.Reason, "\n")
 	case Result:
 		reason = "waits for its client to run " + first.Tool

@@ -76,6 +76,8 @@ type Append struct {
 	// Tallied, if set, is the Pos through which the writer has counted its run's
 	// calls. If another task of the run has started one since, the error is [ErrConflict].
 	Tallied *int64
+	// Spare is set if it should be left out, and not refused, once its task has ended. Its events then get no Pos.
+	Spare bool
 	// Checkpoint, if set, is the state of the task's machine after these events.
 	Checkpoint []byte
 }

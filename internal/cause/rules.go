@@ -124,7 +124,7 @@ func (r *record) finished(e journal.Event, p journal.ToolFinished) {
 	case p.Outcome == journal.Errored:
 		r.raise(e, ToolFailure, p.Tool, p.Tool+" failed, and did not work afterwards")
 	case p.Outcome == journal.Missing:
-		r.raise(e, MissingTool, aboutTools, fmt.Sprintf("it called %.100s, which it does not have", p.Tool))
+		r.raise(e, MissingTool, aboutTools, fmt.Sprintf("it called %.100s, which it was not offered", p.Tool))
 	case p.Outcome == journal.Invalid:
 		r.raise(e, BadFormat, p.Tool, "its arguments did not fit "+p.Tool)
 	case p.Outcome == journal.Denied:

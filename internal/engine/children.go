@@ -78,43 +78,24 @@ func (w *worker) signalChildren(c kernel.Signal) error {
 		journal.Cancel: journal.CancelRequested{By: "its workflow"}, journal.Deliver: c.Delivery,
 		journal.Withdraw: journal.CancelRequested{By: "its workflow", Gently: true},
 	}[c.Signal.Signal]
-	for children := range slices.Chunk(slices.Sorted(slices.Values(c.Children)), maxSignalled) {
-		if err := w.tellAll(context.Background(), children, event); overtaken(err) {
+	for children := range slices.Chunk(c.Children, maxSignalled) {
+		var appends []journal.Append
+		for _, id := range children {
+			told := Telling(journal.Task{ID: id, Run: w.run}, event)
+			told[0].Spare = true
+			appends = append(appends, told...)
+		}
+		if err := w.store.Append(context.Background(), appends...); overtaken(err) {
 			return err
 		} else if err != nil {
 			return errors.Join(err, errStore)
 		}
-	}
-	w.note(w.last(), c.StepsSignalled)
-	return nil
-}
-
-// tellAll appends an event, in one commit, to those of some children that have not ended. Their ids are in order.
-func (w *worker) tellAll(ctx context.Context, children []string, event journal.Payload) error {
-	var appends []journal.Append
-	for _, id := range children {
-		appends = append(appends, Telling(journal.Task{ID: id, Run: w.run}, event)...)
-	}
-	refusal := w.store.Append(ctx, appends...)
-	if !errors.Is(refusal, journal.ErrEnded) {
 		for _, id := range children {
 			w.Drive(id)
 		}
-		return refusal
 	}
-	unfinished, err := w.store.Index(ctx, journal.Filter{Run: w.run, States: journal.Unfinished}, 0)
-	var left []string
-	for _, t := range unfinished {
-		if _, told := slices.BinarySearch(children, t.ID); told {
-			left = append(left, t.ID)
-		}
-	}
-	if slices.Sort(left); err != nil || len(left) == 0 {
-		return err
-	} else if len(left) == len(children) { // so it is the workflow that has ended
-		return refusal
-	}
-	return w.tellAll(ctx, left, event)
+	w.note(w.last(), c.StepsSignalled)
+	return nil
 }
 
 // Tell appends outside events to a task.

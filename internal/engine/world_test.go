@@ -152,6 +152,12 @@ func (p *process) Append(ctx context.Context, appends ...journal.Append) error {
 		return err
 	}
 	for _, a := range appends {
+		if a.Spare && a.Events[0].Pos == 0 {
+			if t, err := p.Task(ctx, a.Task); !t.State.Ended() {
+				p.t.Errorf("an append was left out, though its task is %s: %v", t.State, err)
+			}
+			continue
+		}
 		p.acked = append(p.acked, a.Events...)
 		p.watch(journal.Change{Task: a.Task, Run: a.Events[0].Run, Own: !a.Events[0].Data.Type().Outside})
 	}

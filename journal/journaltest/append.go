@@ -109,6 +109,16 @@ func atomicity(s *suite) {
 
 	s.is(s.Append(s.Context(), good, appending("b", 2, 1, step)), nil)
 	equal(s, s.task("a").Seq+s.task("b").Seq, 6)
+
+	s.is(s.add("a", ended), nil)
+	late := []journal.Append{appending("a", journal.Anywhere, 0, journal.PauseRequested{}), appending("b", journal.Anywhere, 0, journal.CancelRequested{By: "me"})}
+	s.is(s.Append(s.Context(), late...), journal.ErrEnded)
+	late[0].Spare, late[1].Spare = true, true
+	s.is(s.Append(s.Context(), late...), nil)
+	s.is(s.Append(s.Context(), late[0]), nil)
+	equal(s, s.task("a").Seq, 4)
+	equal(s, s.events(journal.Query{Task: "b"})[3].Data, journal.Payload(journal.CancelRequested{By: "me"}))
+	s.sound()
 }
 
 func keys(s *suite) {

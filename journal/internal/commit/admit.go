@@ -58,6 +58,13 @@ func (r *Request) Admit(tables Tables) (writes []Write, postings []journal.Posti
 		if w.Before, err = row(a.Task); err != nil {
 			return nil, nil, err
 		}
+		if a.Spare && w.Before.State.Ended() {
+			for i := range a.Events {
+				a.Events[i].Pos = 0 // an earlier try may have set it
+			}
+			payloads = payloads[len(a.Events):]
+			continue
+		}
 		var posted []journal.Posting
 		var refusal error
 		w.After.Task, posted, refusal = w.Before.Admit(a)

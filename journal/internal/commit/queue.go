@@ -127,6 +127,9 @@ func Changes(batch []*Request) (changes []journal.Change, pos int64) {
 		for i := 0; i < len(r.Appends) && r.Err == nil; i++ {
 			events := r.Appends[i].Events
 			last := &events[len(events)-1]
+			if last.Pos == 0 { // it was spare
+				continue
+			}
 			outside := slices.ContainsFunc(events, func(e journal.Event) bool { return e.Data.Type().Outside })
 			changes, pos = append(changes, journal.Change{Task: last.Task, Run: last.Run, Own: !outside}), last.Pos
 		}

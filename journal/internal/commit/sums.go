@@ -18,7 +18,7 @@ const sumEvery = 8192
 func SumsDue(batch []*Request) bool {
 	return slices.ContainsFunc(batch, func(r *Request) bool {
 		return r.Err == nil && slices.ContainsFunc(r.Appends, func(a journal.Append) bool {
-			return slices.ContainsFunc(a.Events, func(e journal.Event) bool { return e.Pos%sumEvery == 0 })
+			return slices.ContainsFunc(a.Events, func(e journal.Event) bool { return e.Pos > 0 && e.Pos%sumEvery == 0 })
 		})
 	})
 }
@@ -27,22 +27,25 @@ const (
 	day    = "86400000000"
 	group  = "day, tenant, name, model"
 	summed = "(SELECT coalesce(max(through), 0) FROM sums)"
+	// What was imported was spent elsewhere.
+	ledger = "usage u LEFT JOIN tasks t ON t.n = u.task LEFT JOIN forgotten f ON f.n = u.task WHERE t.origin IS DISTINCT FROM '" + journal.Imported + "'"
+	// upToSome keeps a writer that is far behind from holding up commits.
+	upToSome = " AND u.pos <= (SELECT max(pos) FROM (SELECT pos FROM " + ledger + " AND u.pos > " + summed + " ORDER BY pos LIMIT 32768) next)"
 	// upToLast tells PostgreSQL's planner that a range is narrow.
 	upToLast = " AND u.pos <= (SELECT max(pos) FROM usage)"
 )
 
-// summing returns the query for what some rows u of the ledger add to the sums. What was imported was spent elsewhere.
+// summing returns the query for what some rows u of the ledger add to the sums.
 func summing(where string) string {
 	return `SELECT u.time / ` + day + ` AS day, coalesce(t.tenant, f.tenant, '') AS tenant, coalesce(t.name, f.name, '') AS name, model,
 		max(pos) AS through, count(*) AS calls, count(input) AS known, count(usd) AS priced, coalesce(sum(input), 0) AS input, coalesce(sum(cached), 0) AS cached,
 		coalesce(sum(cache_write), 0) AS cache_write, coalesce(sum(output), 0) AS output, coalesce(sum(usd), 0) AS usd
-		FROM usage u LEFT JOIN tasks t ON t.n = u.task LEFT JOIN forgotten f ON f.n = u.task
-		WHERE t.origin IS DISTINCT FROM '` + journal.Imported + `' AND ` + where + ` GROUP BY 1, 2, 3, 4`
+		FROM ` + ledger + " AND " + where + " GROUP BY 1, 2, 3, 4"
 }
 
 var (
-	// AddSums brings the sums up to date. Only one may run at a time.
-	AddSums = "INSERT INTO sums " + summing("u.pos > "+summed+upToLast) + " ON CONFLICT (" + group + `) DO UPDATE SET
+	// AddSums brings the sums up to date, or nearer to that. Only one may run at a time.
+	AddSums = "INSERT INTO sums " + summing("u.pos > "+summed+upToSome) + " ON CONFLICT (" + group + `) DO UPDATE SET
 		through = excluded.through, calls = sums.calls + excluded.calls, known = sums.known + excluded.known, priced = sums.priced + excluded.priced,
 		input = sums.input + excluded.input, cached = sums.cached + excluded.cached, cache_write = sums.cache_write + excluded.cache_write,
 		output = sums.output + excluded.output, usd = sums.usd + excluded.usd`
