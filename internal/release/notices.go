@@ -103,8 +103,8 @@ func notices(packages []pkg) ([]byte, error) {
 type part struct{ name, dir, root string }
 
 func (p pkg) part() part {
-	if p.Module.Path == "" {
-		return part{"Go", p.Dir, p.Root}
+	if p.Module.Path == "" { // for what Go vendors, Root may be that of a module which has the same package
+		return part{"Go", p.Dir, strings.TrimSuffix(p.Dir, filepath.FromSlash("/src/"+p.ImportPath))}
 	}
 	return part{p.Module.Path + "@" + p.Module.Version, p.Dir, p.Root}
 }
