@@ -57,13 +57,17 @@ func selecting(columns string, f journal.Filter, after int64) (string, []any) {
 
 // pinned reports whether a filter has a field that finds few tasks by an index of its own.
 func pinned(f journal.Filter) bool {
-	return byName(f) || f.Part != "" || f.Run != "" || f.Key != "" || f.Topic != "" || f.Thread != "" || f.Blob != "" || !f.Due.IsZero() || !f.Ended.IsZero() && f.Origin != ""
+	return singlesOut(f) || byName(f) || !f.Due.IsZero() || !f.Ended.IsZero() && f.Origin != ""
+}
+
+// singlesOut reports whether a filter names a task, or something that particular tasks have.
+func singlesOut(f journal.Filter) bool {
+	return f.Part != "" || f.Run != "" || f.Key != "" || f.Topic != "" || f.Thread != "" || f.Blob != ""
 }
 
 // byName reports whether a filter's name narrows it more than its other fields do, as far as can be told. Most tasks have completed.
 func byName(f journal.Filter) bool {
-	return f.Name != "" && f.Tenant == "" && !f.Asking && (len(f.States) == 0 || slices.Contains(f.States, journal.Completed)) &&
-		f.Part+f.Run+f.Key+f.Topic+f.Thread+f.Blob == ""
+	return f.Name != "" && f.Tenant == "" && !f.Asking && !singlesOut(f) && (len(f.States) == 0 || slices.Contains(f.States, journal.Completed))
 }
 
 const byState = "tasks_by_state"
