@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/agentos/agentos/internal/sqlite"
 	"github.com/agentos/agentos/journal"
@@ -130,4 +132,20 @@ func TestALongLedgerGetsSummed(t *testing.T) {
 	if calls, err := direct(t, s).Number("SELECT sum(calls) FROM sums"); calls != 9000 {
 		t.Errorf("the sums have %d calls: %v", calls, err)
 	}
+}
+
+func TestAFakeClockMovesWhileACommitWaitsForTheLock(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := open(t, t.TempDir())
+		other := direct(t, s)
+		if err := other.Exec("BEGIN IMMEDIATE"); err != nil {
+			t.Fatal(err)
+		}
+		appended := make(chan error)
+		go func() { appended <- s.Append(t.Context(), create("a", "")) }()
+		time.Sleep(3 * pollEvery)
+		if err := errors.Join(other.Exec("ROLLBACK"), <-appended); err != nil {
+			t.Error(err)
+		}
+	})
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/ncruces/go-sqlite3"
@@ -24,7 +23,8 @@ type writer struct {
 	*sqlite.Conn
 	*commit.Queue
 	stopped chan struct{}
-	busy    sync.Mutex // guards the connection, and all below
+	// busy guards the connection, and all below. Waiting for a mutex would stop a test's fake clock while the holder sleeps for SQLite's lock.
+	busy chan struct{}
 
 	// running caches the rows of running tasks until another process commits.
 	running map[string]*commit.Row
@@ -37,6 +37,7 @@ type writer struct {
 
 func startWriter(c *sqlite.Conn) (*writer, error) {
 	w := &writer{Conn: c, Queue: commit.NewQueue(), stopped: make(chan struct{}), running: map[string]*commit.Row{}, accounts: map[string]*account{}}
+	w.busy = make(chan struct{}, 1)
 	var err error
 	if w.version, err = c.Number("PRAGMA data_version"); err != nil {
 		return nil, err
@@ -67,13 +68,13 @@ func (w *writer) loop() {
 	defer close(w.stopped)
 	poll := time.NewTicker(pollEvery)
 	defer poll.Stop()
-	for closed := false; !closed; w.busy.Unlock() {
+	for closed := false; !closed; <-w.busy {
 		select {
 		case <-poll.C:
-			w.busy.Lock()
+			w.busy <- struct{}{}
 			_ = w.hear() // the next poll or commit meets the same error
 		case <-w.Signal:
-			if w.busy.Lock(); len(w.running) > 1 {
+			if w.busy <- struct{}{}; len(w.running) > 1 {
 				runtime.Gosched() // lets the tasks that are about to append join this commit
 			}
 			closed = w.next()
@@ -83,10 +84,12 @@ func (w *writer) loop() {
 
 // shortcut lets a task that runs alone commit by itself, which spares it two switches between threads.
 func (w *writer) shortcut() bool {
-	if !w.busy.TryLock() {
+	select {
+	case w.busy <- struct{}{}:
+	default:
 		return false
 	}
-	defer w.busy.Unlock()
+	defer func() { <-w.busy }()
 	return len(w.running) <= 1 && !w.next()
 }
 
